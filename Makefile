@@ -1,0 +1,46 @@
+# Everything is installed inside the checkout: Python packages in .venv, the rest in .tools.
+PYTHON ?= python3
+TOOLS := $(CURDIR)/.tools
+UV := $(TOOLS)/uv/bin/uv
+BIN := $(CURDIR)/.venv/bin
+export PATH := $(BIN):$(TOOLS)/uv/bin:$(TOOLS)/core/bin:$(PATH)
+export UV_CACHE_DIR := $(TOOLS)/cache/uv
+export PYTHONPATH := $(CURDIR)/tests
+export CHECKPOINT_DISABLE := 1
+
+.PHONY: demo test lint setup clean
+
+demo: .venv/.done
+	@$(BIN)/python -m demo
+
+test: lint
+	$(BIN)/pytest -n auto
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	git ls-files -z 'src/*.sh' .ci/run | xargs -0 shellcheck
+	git ls-files -z '*.tf' '*.tftest.hcl' | xargs -0 terraform fmt -check -diff
+	git ls-files '*.tf' | xargs -n1 dirname | sort -u | xargs -P2 -I{} tflint --chdir={}
+
+setup: .venv/.done .tools/core/.done .tools/oldest/.done
+
+clean:
+	rm -rf .venv .tools
+
+$(UV):
+	$(PYTHON) -m venv $(TOOLS)/uv
+	$(TOOLS)/uv/bin/pip install --quiet --disable-pip-version-check 'uv==0.13.*'
+
+# `uv sync` would write a company mirror's address into uv.lock; this honours one and leaves the lock alone.
+# The last run fills uv's cache, so that the tests can use the modules' default launcher offline.
+.venv/.done: $(UV) pyproject.toml uv.lock
+	$(UV) venv --quiet --allow-existing --python $(TOOLS)/uv/bin/python .venv
+	$(UV) export --quiet --frozen --all-groups | $(UV) pip sync --quiet --compile-bytecode --python .venv -
+	$(UV) run --quiet --isolated --no-dev tfhelp --version
+	touch $@
+
+.tools/%/.done: tools/install.py | .venv/.done
+	$(BIN)/python tools/install.py $*
+	touch $@
