@@ -1,0 +1,20 @@
+"""The `tfhelp` program. Each command imports its SDK only when it runs, which keeps --help quick."""
+
+import io
+import sys
+
+import click
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(package_name="tfhelp", message="tfhelp %(version)s")
+def main() -> None:
+    """Finish the changes that Terraform reports as applied but running machines never got.
+
+    \b
+    Exit codes: 0 done and checked, or nothing to do; 1 failed; 2 refused before
+    anything changed; 3 not known or still running, so run it again.
+    """
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="replace")

@@ -1,0 +1,95 @@
+"""Options that are also TFHELP_* variables, and those that the cloud commands share."""
+
+import os
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+import click
+from click.core import ParameterSource
+
+from tfhelp.durations import parse_duration
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+class Option(click.Option):
+    """`--poll-interval` is TFHELP_POLL_INTERVAL. A blank variable is unset; a repeated option's has lines."""
+
+    def __init__(self, declarations: Sequence[str], **settings: Any) -> None:  # noqa: ANN401
+        self.flag = next(name for name in declarations if name.startswith("--"))
+        variable = "TFHELP_" + self.flag[2:].upper().replace("-", "_")
+        super().__init__(declarations, envvar=variable, show_envvar=True, **settings)
+
+    def value_from_envvar(self, ctx: click.Context) -> str | list[str] | None:
+        value = os.environ.get(str(self.envvar), "").strip()
+        if value and self.multiple:
+            return [line.strip() for line in value.split("\n") if line.strip()]
+        return value or None
+
+
+def option(*declarations: str, **settings: Any) -> Callable[[F], F]:  # noqa: ANN401
+    return click.option(*declarations, cls=Option, **settings)
+
+
+class Parsed(click.ParamType):  # type: ignore[type-arg]
+    """A value that is trimmed and handed to a function, whose ValueError becomes a usage error."""
+
+    def __init__(self, name: str, parse: Callable[[str], object] = str) -> None:
+        self.name, self._parse = name, parse
+
+    def convert(self, value: object, param: click.Parameter | None, ctx: click.Context | None) -> object:
+        if not isinstance(value, str):
+            return value
+        if not value.strip():
+            self.fail("it is empty", param, ctx)
+        try:
+            return self._parse(value.strip())
+        except ValueError as error:
+            self.fail(str(error), param, ctx)
+
+
+def _positive_duration(text: str) -> float:
+    if not (seconds := parse_duration(text)):
+        raise ValueError("it must be longer than 0")
+    return seconds
+
+
+TEXT = Parsed("text")
+DURATION = Parsed("duration", parse_duration)
+POSITIVE_DURATION = Parsed("duration", _positive_duration)
+
+
+def one_of(values: dict[str, Any], *alternatives: Sequence[str], required: bool = False) -> None:
+    """Allow one alternative, each a list of parameter names. A flag unsets the others' variables."""
+    ctx = click.get_current_context()
+    flags = {param.name: param.flag for param in ctx.command.params if isinstance(param, Option)}
+
+    def typed(name: str) -> bool:
+        return ctx.get_parameter_source(name) is ParameterSource.COMMANDLINE
+
+    given = [present for names in alternatives if (present := [name for name in names if values[name]])]
+    winners = [names for names in given if any(map(typed, names))] or given
+    if len(winners) > 1:
+        where = "" if any(map(typed, winners[0])) else " (both are set as TFHELP_* variables)"
+        raise click.UsageError(f"{flags[winners[0][0]]} and {flags[winners[1][0]]} exclude each other{where}")
+    if required and not winners:
+        choices = (" with ".join(flags[name] for name in names) for names in alternatives)
+        raise click.UsageError("give " + ", or ".join(choices))
+    for name in (name for names in given if names not in winners for name in names):
+        values[name] = type(values[name])() if isinstance(values[name], bool | tuple) else None
+
+
+def cloud_options(command: F) -> F:
+    """The options that `run_job` reads."""
+    timing = {"type": POSITIVE_DURATION, "show_default": True}
+    for add in (
+        option("--stop-with-parent", is_flag=True, help="Stop once the parent process has gone."),
+        option("-v", "--verbose", is_flag=True, help="Also show each request."),
+        option("--request-timeout", default="60s", help="Longest wait for one reply.", **timing),
+        option("--poll-interval", default="5s", help="Slowest pace of polling.", **timing),
+        option("--timeout", default="12h", help="Limit for the whole run.", **timing),
+        option("--json", "as_json", is_flag=True, help="Print the result as one JSON object."),
+        option("--dry-run", is_flag=True, help="Show what would change, and change nothing."),
+    ):
+        command = add(command)
+    return command
