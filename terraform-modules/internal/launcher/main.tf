@@ -1,0 +1,22 @@
+# How every module starts tfhelp. It holds no resources.
+
+locals {
+  # --isolated keeps uv out of .terraform/ and the user's own environment, and still follows uv.lock.
+  own_copy = ["uv", "run", "--quiet", "--isolated", "--no-dev", "--project", "${path.module}/../../..", "tfhelp"]
+
+  # One sensitive value in a provisioner hides all of its output. Terraform neither prints nor stores
+  # the environment, so the marks can go; the trip through JSON reaches the nested ones too.
+  plain = jsondecode(nonsensitive(sensitive(jsonencode({
+    command     = var.tfhelp_command
+    environment = var.environment
+    tuning      = var.tuning
+    fixed       = var.fixed
+  }))))
+
+  environment = merge(
+    local.plain.environment,
+    { for name, value in local.plain.tuning : "TFHELP_${upper(name)}" => value if value != null },
+    { for name, value in local.plain.fixed : "TFHELP_${upper(name)}" => value == null ? "" : value },
+    { TFHELP_STOP_WITH_PARENT = "true" },
+  )
+}
