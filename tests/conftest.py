@@ -1,0 +1,42 @@
+import os
+import socket
+from unittest import mock
+
+import pytest
+
+from fakecloud.certificates import Certificate
+from fakecloud.clock import SimulatedClock
+from fakecloud.environment import isolated_environment
+from harness.terraform import publish
+
+
+@pytest.fixture(autouse=True)
+def isolation(tmp_path, monkeypatch):
+    """No inherited cloud settings, and in this process no look-up of any host but loopback."""
+    look_up, strays = socket.getaddrinfo, []
+
+    def loopback_only(host, *args, **settings):
+        if host not in ("127.0.0.1", "localhost"):
+            strays.append(host)
+            raise socket.gaierror(f"tests reach only loopback, not {host}")
+        return look_up(host, *args, **settings)
+
+    monkeypatch.setattr(socket, "getaddrinfo", loopback_only)
+    with mock.patch.dict(os.environ, isolated_environment(tmp_path), clear=True):
+        yield
+    assert not strays
+
+
+@pytest.fixture
+def clock():
+    return SimulatedClock()
+
+
+@pytest.fixture(scope="session")
+def certificate(tmp_path_factory):
+    return Certificate(tmp_path_factory.mktemp("tls"))
+
+
+@pytest.fixture(scope="session")
+def repository(tmp_path_factory):
+    return publish(tmp_path_factory.mktemp("repository"))

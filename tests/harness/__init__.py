@@ -1,0 +1,1 @@
+"""Ways for tests to run tfhelp and Terraform."""
