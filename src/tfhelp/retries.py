@@ -1,7 +1,6 @@
 """Repeating requests: a read freely, a write only when it is known not to have run."""
 
 from collections.abc import Callable
-from itertools import count
 from typing import TypeVar
 
 import tenacity
@@ -31,33 +30,37 @@ class Throttled(NotRun):
     """The service is up and asks for patience, so only --timeout limits the attempts."""
 
 
-def backoff(job: Job, fault: PassingFault, attempt: int) -> float:
-    """About two minutes in all at the default --poll-interval, but never less than Retry-After."""
-    return max(fault.retry_after or 0, job.waiter.poll_interval * min(2.0 ** min(attempt - 4, 3), 6))
+class Attempts:
+    """When to try again after each fault, and when to give up."""
+
+    def __init__(self, job: Job) -> None:
+        self._job = job
+        self._all = self._counted = 0
+
+    def wait_after(self, fault: PassingFault) -> float:
+        """About two minutes in all at the default --poll-interval, but never less than Retry-After."""
+        self._all += 1
+        self._counted += not isinstance(fault, Throttled)
+        if self._counted >= ATTEMPTS:
+            # No longer a PassingFault, so that an enclosing retry does not multiply the attempts.
+            raise Unknown(f"{fault}\nGave up after {ATTEMPTS} attempts. Run this again to go on.")
+        backoff = self._job.waiter.poll_interval * min(2.0 ** min(self._all - 4, 3), 6)
+        seconds = max(fault.retry_after or 0, backoff)
+        self._job.progress.say(f"{fault}; trying again in {format_duration(seconds)}")
+        return seconds
 
 
 def retry(job: Job, call: Callable[[], T], on: type[PassingFault] = PassingFault) -> T:
-    faults = count(1)
+    attempts = Attempts(job)
 
-    def fault_of(state: tenacity.RetryCallState) -> PassingFault:
+    def wait(state: tenacity.RetryCallState) -> float:
         fault = state.outcome and state.outcome.exception()
         assert isinstance(fault, PassingFault)
-        return fault
+        return attempts.wait_after(fault)
 
-    def give_up(state: tenacity.RetryCallState) -> T:
-        # No longer a PassingFault, so that an enclosing retry does not multiply the attempts.
-        raise Unknown(f"{fault_of(state)}\nGave up after {ATTEMPTS} attempts. Run this again to go on.")
-
-    return tenacity.Retrying(
-        retry=tenacity.retry_if_exception_type(on),
-        stop=lambda state: not isinstance(fault_of(state), Throttled) and next(faults) >= ATTEMPTS,
-        wait=lambda state: backoff(job, fault_of(state), state.attempt_number),
-        before_sleep=lambda state: job.progress.say(
-            f"{fault_of(state)}; trying again in {format_duration(state.upcoming_sleep)}"
-        ),
-        sleep=job.waiter.sleep,
-        retry_error_callback=give_up,
-    )(call)
+    return tenacity.Retrying(retry=tenacity.retry_if_exception_type(on), wait=wait, sleep=job.waiter.sleep)(
+        call
+    )
 
 
 def send_once(job: Job, write: Callable[[], T]) -> T:

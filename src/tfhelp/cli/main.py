@@ -5,6 +5,8 @@ import sys
 
 import click
 
+from tfhelp.cli.aks_upgrade import aks_upgrade
+
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.version_option(package_name="tfhelp", message="tfhelp %(version)s")
@@ -18,3 +20,6 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")
+
+
+main.add_command(aks_upgrade)

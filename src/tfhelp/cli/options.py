@@ -15,7 +15,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 class Option(click.Option):
     """`--poll-interval` is TFHELP_POLL_INTERVAL. A blank variable is unset; a repeated option's has lines."""
 
-    def __init__(self, declarations: Sequence[str], **settings: Any) -> None:  # noqa: ANN401
+    def __init__(self, declarations: Sequence[str], **settings: Any) -> None:
         self.flag = next(name for name in declarations if name.startswith("--"))
         variable = "TFHELP_" + self.flag[2:].upper().replace("-", "_")
         super().__init__(declarations, envvar=variable, show_envvar=True, **settings)
@@ -27,7 +27,7 @@ class Option(click.Option):
         return value or None
 
 
-def option(*declarations: str, **settings: Any) -> Callable[[F], F]:  # noqa: ANN401
+def option(*declarations: str, **settings: Any) -> Callable[[F], F]:
     return click.option(*declarations, cls=Option, **settings)
 
 
@@ -60,7 +60,7 @@ POSITIVE_DURATION = Parsed("duration", _positive_duration)
 
 
 def one_of(values: dict[str, Any], *alternatives: Sequence[str], required: bool = False) -> None:
-    """Allow one alternative, each a list of parameter names. A flag unsets the others' variables."""
+    """Allow one alternative, each a list of parameters that go together. A flag unsets the others' variables."""
     ctx = click.get_current_context()
     flags = {param.name: param.flag for param in ctx.command.params if isinstance(param, Option)}
 
@@ -72,7 +72,7 @@ def one_of(values: dict[str, Any], *alternatives: Sequence[str], required: bool 
     if len(winners) > 1:
         where = "" if any(map(typed, winners[0])) else " (both are set as TFHELP_* variables)"
         raise click.UsageError(f"{flags[winners[0][0]]} and {flags[winners[1][0]]} exclude each other{where}")
-    if required and not winners:
+    if required and not (winners and winners[0] in map(list, alternatives)):
         choices = (" with ".join(flags[name] for name in names) for names in alternatives)
         raise click.UsageError("give " + ", or ".join(choices))
     for name in (name for names in given if names not in winners for name in names):

@@ -1,0 +1,1 @@
+"""Azure, called by REST."""

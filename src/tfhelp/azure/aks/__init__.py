@@ -1,0 +1,1 @@
+"""`tfhelp aks-upgrade`."""

@@ -1,0 +1,32 @@
+"""What to do about a failed upgrade, by Azure's code or words."""
+
+import re
+
+from tfhelp.azure.ids import ResourceId
+
+# The first match wins. UpgradeFailed also wraps other causes, so it comes last.
+_ADVICE = {
+    "InsufficientVCPUQuota|QuotaExceeded": "An upgrade adds surge nodes. Raise the vCPU quota for this VM size "
+    "and region, or lower the pool's max_surge",
+    "InsufficientSubnetSize|SubnetIsFull": "Surge nodes need addresses. Free some in the pool's subnet, "
+    "enlarge it, or lower the pool's max_surge",
+    "NodePoolMcVersionIncompatible|AgentPoolUpgradeVersionNotAllowed|K8sVersionNotSupported": "Choose a "
+    "supported version that is not above the control plane nor more than three minors behind it, one minor "
+    "at a time if need be (az aks nodepool get-upgrades lists them)",
+    "LinkedAuthorizationFailed": "Grant the identity the right named above on that linked resource; for a "
+    "subnet it is Microsoft.Network/virtualNetworks/subnets/join/action",
+    "AuthorizationFailed": "Grant the identity the rights listed in docs/aks-upgrade.md",
+    r"PodDrainFailure|\bevict|\bdrain|disruption ?budget|^UpgradeFailed": "A node that cannot be drained is usually "
+    "held by a PodDisruptionBudget (kubectl get pdb -A). Relax it, or add replicas",
+}
+
+
+def advice_for(code: str, message: str) -> str:
+    found = (text for cause, text in _ADVICE.items() if re.search(cause, f"{code} {message}", re.IGNORECASE))
+    return f"{next(found, 'Mend the cause')}, then run this again to resume."
+
+
+def how_to_reconcile(cluster_id: ResourceId) -> str:
+    return (
+        f"Mend the cause (see its activity log), then reconcile it: az resource update --ids '{cluster_id}'"
+    )

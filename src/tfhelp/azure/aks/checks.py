@@ -1,0 +1,34 @@
+"""Which pools, and to which version: all that is refused before the first write."""
+
+from collections.abc import Sequence
+
+from tfhelp.azure.aks.pools import Cluster, Pool
+from tfhelp.azure.aks.versions import Version
+from tfhelp.errors import Refused
+from tfhelp.text import listing
+
+MACHINES = "its mode is Machines, and such pools are upgraded machine by machine"
+
+
+def choose_pools(pools: list[Pool], names: Sequence[str]) -> list[Pool]:
+    """The named pools, or all of them; system pools first."""
+    by_name = {pool.name.lower(): pool for pool in pools}
+    if missing := [f'"{name}"' for name in names if name.lower() not in by_name]:
+        real = listing([pool.name for pool in pools], most=100) or "none"
+        raise Refused(f"the cluster has no pool {listing(missing)}. Its pools are: {real}.")
+    chosen = [by_name[name] for name in dict.fromkeys(name.lower() for name in names)] or pools
+    for pool in chosen:
+        if names and pool.mode == "machines":
+            raise Refused(f'pool "{pool.name}" cannot be upgraded by tfhelp: {MACHINES}.')
+    return sorted(chosen, key=lambda pool: pool.mode != "system")
+
+
+def choose_version(cluster: Cluster, wanted: Version | None) -> Version:
+    if cluster.version is None:
+        raise Refused(f'AKS reports no version for the control plane of "{cluster.name}".')
+    if wanted and wanted.is_above(cluster.version):
+        raise Refused(
+            f"{wanted} is above the control plane, which runs {cluster.version}. "
+            "Upgrade the control plane first (kubernetes_version in Terraform), then run this again."
+        )
+    return wanted or cluster.version

@@ -1,0 +1,118 @@
+"""A cluster and its pools, as AKS shows them, and the two writes that tfhelp makes to a pool."""
+
+from dataclasses import dataclass, field
+from urllib.parse import quote
+
+import requests
+
+from tfhelp.azure.aks.versions import Version
+from tfhelp.azure.arm import Arm
+from tfhelp.azure.http import Json, error_of
+from tfhelp.azure.ids import ResourceId
+from tfhelp.errors import Refused
+from tfhelp.job import Job
+
+API_VERSION = "2026-04-01"
+# Read-only, or with a meaning of their own in a PUT: nodeImageVersion asks for a rollback.
+_NOT_PUT_BACK = (
+    "provisioningState",
+    "currentOrchestratorVersion",
+    "eTag",
+    "status",
+    "creationData",
+    "nodeImageVersion",
+)
+
+
+@dataclass(frozen=True)
+class Provisioned:
+    name: str
+    state: str  # free text: anything that is not an end is work in progress
+
+    @property
+    def succeeded(self) -> bool:
+        return self.state.lower() == "succeeded"
+
+    @property
+    def failed(self) -> bool:
+        return self.state.lower() in ("failed", "canceled")
+
+    @property
+    def busy(self) -> bool:
+        return not self.succeeded and not self.failed
+
+
+@dataclass(frozen=True)
+class Cluster(Provisioned):
+    version: Version | None
+    stopped: bool
+
+
+@dataclass(frozen=True)
+class Pool(Provisioned):
+    mode: str
+    version: Version | None
+    requested_version: Version | None
+    image: str
+    error: tuple[str, str]
+    document: Json = field(repr=False)  # only ever handed back to AKS
+
+
+def _version(properties: Json, *names: str) -> Version | None:
+    text = next((properties[name] for name in names if properties.get(name)), None)
+    try:
+        return Version.parse(text) if text else None
+    except ValueError as error:
+        raise Refused(f"AKS reports a version that tfhelp cannot compare: {error}.") from None
+
+
+def _pool(document: Json) -> Pool:
+    properties = document["properties"]
+    return Pool(
+        name=document["name"],
+        state=properties.get("provisioningState") or "Unknown",
+        mode=(properties.get("mode") or "User").lower(),
+        version=_version(properties, "currentOrchestratorVersion", "orchestratorVersion"),
+        requested_version=_version(properties, "orchestratorVersion"),
+        image=properties.get("nodeImageVersion") or "",
+        error=error_of((properties.get("status") or {}).get("provisioningError") or {}),
+        document=document,
+    )
+
+
+class Aks:
+    def __init__(self, job: Job, cluster_id: ResourceId) -> None:
+        self.id, self.arm = cluster_id, Arm(job, cluster_id.subscription, API_VERSION)
+
+    def cluster(self) -> Cluster:
+        properties = self.arm.get(self.id.path)["properties"]
+        return Cluster(
+            name=self.id.name,
+            state=properties.get("provisioningState") or "Unknown",
+            version=_version(properties, "currentKubernetesVersion", "kubernetesVersion"),
+            stopped=str((properties.get("powerState") or {}).get("code")).lower() == "stopped",
+        )
+
+    def pools(self) -> list[Pool]:
+        return [_pool(document) for document in self.arm.list(f"{self.id.path}/agentPools")]
+
+    def pool(self, name: str) -> Pool:
+        return _pool(self.arm.get(self._path(name)))
+
+    def latest_image(self, name: str) -> str:
+        profile = self.arm.get(f"{self._path(name)}/upgradeProfiles/default")
+        return str(profile["properties"].get("latestNodeImageVersion") or "")
+
+    def put_version(self, pool: Pool, version: Version) -> requests.Response:
+        # A field that is left out can be reset, so all of them go back, whether we know them or not.
+        properties = pool.document["properties"]
+        kept = {name: value for name, value in properties.items() if name not in _NOT_PUT_BACK}
+        body = {name: value for name, value in pool.document.items() if name not in ("id", "name", "type")}
+        body["properties"] = {**kept, "orchestratorVersion": str(version)}
+        return self.arm.write("PUT", self._path(pool.name), body, (properties.get("eTag") or "").strip('"'))
+
+    def upgrade_image(self, pool: Pool) -> requests.Response:
+        return self.arm.write("POST", f"{self._path(pool.name)}/upgradeNodeImageVersion", None)
+
+    def _path(self, name: str) -> str:
+        return f"{self.id.path}/agentPools/{quote(name, safe='')}"

@@ -1,0 +1,141 @@
+"""Bring a cluster's pools to a version or to the latest node image: check them all, then take them in turn."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from tfhelp.azure.aks.advice import how_to_reconcile
+from tfhelp.azure.aks.checks import MACHINES, choose_pools, choose_version
+from tfhelp.azure.aks.goals import Goal, ImageGoal, VersionGoal
+from tfhelp.azure.aks.pool_upgrade import PoolUpgrade, describe_work
+from tfhelp.azure.aks.pools import Aks, Cluster, Pool
+from tfhelp.azure.aks.versions import Version
+from tfhelp.errors import Failed, Refused
+from tfhelp.job import Job
+from tfhelp.results import Status
+from tfhelp.text import listing, plural
+
+
+@dataclass(frozen=True)
+class Wanted:
+    pools: tuple[str, ...]  # none means all
+    version: Version | None  # none means the control plane's
+    node_image_only: bool
+    parallel: int
+    check: bool
+
+
+class Upgrade:
+    def __init__(self, job: Job, aks: Aks, wanted: Wanted) -> None:
+        self._job, self._aks, self._wanted = job, aks, wanted
+        self._goals: dict[str, Goal] = {}
+        self._started = self._ended = self._total = 0
+
+    def run(self) -> None:
+        cluster, work = self._survey()
+        self._total = len(work)
+        if cluster.failed and not self._job.dry_run and any(pool.failed for pool in work):
+            # A failed pool is the usual reason for a failed cluster.
+            self._upgrade([pool for pool in work if pool.failed])
+            cluster, work = self._idle_cluster(), [pool for pool in work if not pool.failed]
+        if cluster.failed:
+            state = f'cluster "{cluster.name}" is {cluster.state}'
+            if work and not self._wanted.check and not any(pool.failed for pool in work):
+                raise Refused(
+                    f"{state}, so no upgrade of {listing([pool.name for pool in work])} was started.\n"
+                    f"{how_to_reconcile(self._aks.id)}\nThen run this again."
+                )
+            self._job.progress.warn(f"{state}. {how_to_reconcile(self._aks.id)}")
+        if work and self._wanted.check:
+            raise Failed(
+                f"{plural(len(work), 'pool needs', 'pools need')} work: "
+                f"{listing([pool.name for pool in work])}. Run this without --check to do it."
+            )
+        if self._job.dry_run:
+            self._job.progress.say(f"Dry run: {plural(len(work), 'pool')} would be upgraded.")
+        else:
+            self._upgrade(work)
+
+    def _idle_cluster(self) -> Cluster:
+        for _ in self._job.waiter.polls():
+            cluster = self._aks.cluster()
+            if not cluster.busy:
+                break
+            self._job.progress.update(f'cluster "{cluster.name}"', f"waiting, it is {cluster.state}")
+        if cluster.stopped:
+            raise Refused(
+                f'cluster "{cluster.name}" is stopped. Start it (az aks start), then run this again.'
+            )
+        return cluster
+
+    def _survey(self) -> tuple[Cluster, list[Pool]]:
+        """Check every pool, and wait until none is busy. Give those that need work."""
+        result = self._job.result
+        awaited: dict[str, str] = {}
+        for _ in self._job.waiter.polls():
+            cluster = self._idle_cluster()
+            pools = choose_pools(self._aks.pools(), self._wanted.pools)
+            work = [pool for pool in pools if self._needs_work(cluster, pool, awaited.get(pool.name, ""))]
+            for name in awaited.keys() - {pool.name for pool in pools}:
+                result.record(name, Status.SKIPPED, "it was deleted meanwhile")
+            busy = [pool for pool in work if pool.busy]
+            if self._job.dry_run or not busy:
+                break
+            for pool in busy:
+                awaited[pool.name] = pool.state
+                result.record(pool.name, Status.UNKNOWN, f"it is still {pool.state}")
+                self._job.progress.update(f'pool "{pool.name}"', f"waiting, it is {pool.state}")
+        return cluster, work
+
+    def _needs_work(self, cluster: Cluster, pool: Pool, awaited_state: str) -> bool:
+        result = self._job.result
+        if pool.mode == "machines":
+            result.record(pool.name, Status.SKIPPED, MACHINES)
+            return False
+        if not self._wanted.node_image_only:
+            self._goals[pool.name] = VersionGoal(choose_version(cluster, self._wanted.version))
+        elif pool.name not in self._goals:
+            self._goals[pool.name] = ImageGoal(self._aks.latest_image(pool.name))
+        goal = self._goals[pool.name]
+        goal.check(pool)
+        if not goal.is_met(pool):
+            result.record(pool.name, Status.PENDING, describe_work(pool, goal))
+        elif awaited_state.lower().startswith("upgrading"):
+            result.record(pool.name, Status.CHANGED, f"a running upgrade ended at {goal.current(pool)}")
+        else:
+            result.record(pool.name, Status.CURRENT, goal.current(pool))
+        return not goal.is_met(pool)
+
+    def _upgrade(self, pools: list[Pool]) -> None:
+        self._in_turn([pool for pool in pools if pool.mode == "system"], at_once=1)
+        self._in_turn([pool for pool in pools if pool.mode != "system"], at_once=self._wanted.parallel)
+
+    def _in_turn(self, waiting: list[Pool], at_once: int) -> None:
+        """After a failure, see the running upgrades to their end and start no other."""
+        running: list[Iterator[None]] = []
+        failures: list[Failed | Refused] = []
+
+        def step(upgrade: Iterator[None]) -> None:
+            try:
+                next(upgrade)
+                running.append(upgrade)
+            except StopIteration:
+                self._ended += 1
+            except (Failed, Refused) as failure:
+                failures.append(failure)
+            self._job.progress.count(self._ended, self._total)
+
+        for _ in self._job.waiter.polls():
+            for _ in range(len(running)):
+                step(running.pop(0))
+            while waiting and len(running) < at_once and not failures:
+                name = waiting.pop(0).name
+                self._started += 1
+                label = f'pool {self._started}/{self._total} "{name}"'
+                upgrade = PoolUpgrade(self._job, self._aks, name, self._goals[name], label)
+                step(upgrade.steps(may_start=lambda: not failures))
+            if not running:
+                break
+        if failures:
+            raise (Refused if all(isinstance(f, Refused) for f in failures) else Failed)(
+                "\n".join(map(str, failures))
+            )

@@ -1,0 +1,107 @@
+"""Resource Manager: reads that are retried, lists that are paged, and writes that are sent once."""
+
+import re
+from urllib.parse import quote, urlencode
+
+import requests
+
+from tfhelp.azure.clouds import find_cloud
+from tfhelp.azure.http import Json, Session, bearer, body_of, describe_reply, error_of, retry_after
+from tfhelp.azure.signin import SignIn
+from tfhelp.errors import Refused
+from tfhelp.job import Job
+from tfhelp.retries import PassingFault, Throttled, retry
+
+PREEMPTED = ("OperationPreempted", "AKSOperationPreempted")
+
+
+class ArmError(Refused):
+    """Azure's final answer to a request, which therefore did not run."""
+
+    def __init__(self, response: requests.Response, about: str) -> None:
+        self.status, self.reply = response.status_code, describe_reply(response)
+        self.code, self.message = error_of(body_of(response))
+        self.is_denial, self.retry_after = self.status in (401, 403), retry_after(response)
+        cure = "\nCheck which identity signed in, and that it has the rights listed in the command's manual."
+        super().__init__(f"Azure answered {about} with {self.reply}{cure * self.is_denial}")
+
+    @property
+    def is_passing_conflict(self) -> bool:
+        # OperationNotAllowed and Conflict also cover permanent refusals; only the message tells them apart.
+        busy = re.search(r"(?<!no )(?<!not )in.progress|concurrent", self.message, re.IGNORECASE)
+        return (
+            self.status == 412
+            or self.code in ("EtagMismatch", "ConflictingConcurrentWriteNotAllowed", *PREEMPTED)
+            or (self.status == 409 and self.code in ("OperationNotAllowed", "Conflict") and bool(busy))
+        )
+
+
+class Arm:
+    def __init__(self, job: Job, subscription: str, api_version: str) -> None:
+        self.job, self.cloud, self._api_version = job, find_cloud(job), api_version
+        self._sign_in, self._session = SignIn(job, self.cloud, subscription), Session(job)
+
+    def get(self, path: str, query: dict[str, str] | None = None) -> Json:
+        return self._read(self._url(path, query), "properties")
+
+    def find(self, path: str, query: dict[str, str] | None = None) -> Json | None:
+        try:
+            return self.get(path, query)
+        except ArmError as error:
+            if error.status != 404:
+                raise
+            return None
+
+    def list(self, path: str, query: dict[str, str] | None = None) -> list[Json]:
+        items: list[Json] = []
+        url = self._url(path, query)
+        while url:  # a page may be empty and still not be the last
+            page = self._read(url, "value")
+            items += page["value"]
+            url = page.get("nextLink") or ""
+        return items
+
+    def write(self, method: str, path: str, body: Json | None, etag: str | None = None) -> requests.Response:
+        """Send it once. After NotRun it did not run; after any other PassingFault it may have.
+
+        Either way the caller reads the resource again before another attempt.
+        """
+        try:
+            return self.send(method, self._url(path), body, {"If-Match": f'"{etag}"'} if etag else {})
+        except ArmError as error:
+            if error.is_passing_conflict:
+                raise Throttled(f"Azure answered {error.reply}", error.retry_after) from None
+            raise
+
+    def send(
+        self, method: str, url: str, body: Json | None = None, headers: dict[str, str] | None = None
+    ) -> requests.Response:
+        """One request, repeated only after a 401, with a new token."""
+        if not self.cloud.is_resource_manager(url):
+            raise Refused(f"Azure's reply links outside {self.cloud.resource_manager}; no token goes there.")
+        for renewed in (False, True):
+            auth = bearer(self._sign_in.token())
+            if method != "GET":
+                self.job.before_write()
+            response = self._session.request(method, url, json=body, headers=headers, auth=auth)
+            if response.status_code != 401 or renewed:
+                break
+            self._sign_in.forget()
+        if response.status_code >= 300:
+            raise ArmError(
+                response, f"{method} {url.partition('?')[0].removeprefix(self.cloud.resource_manager)}"
+            )
+        return response
+
+    def _url(self, path: str, query: dict[str, str] | None = None) -> str:
+        encoded = urlencode({**(query or {}), "api-version": self._api_version}, safe="$", quote_via=quote)
+        return f"{self.cloud.resource_manager}{path}?{encoded}"
+
+    def _read(self, url: str, expected: str) -> Json:
+        def read() -> Json:
+            # Otherwise a proxy's page with status 200 would pass for an empty list.
+            if (body := body_of(self.send("GET", url))).get(expected) is None:
+                raise PassingFault("the reply was not Resource Manager's JSON")
+            return body
+
+        return retry(self.job, read)
