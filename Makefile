@@ -7,8 +7,9 @@ export PATH := $(BIN):$(TOOLS)/uv/bin:$(TOOLS)/core/bin:$(PATH)
 export UV_CACHE_DIR := $(TOOLS)/cache/uv
 export PYTHONPATH := $(CURDIR)/tests
 export CHECKPOINT_DISABLE := 1
+unexport TF_CLI_CONFIG_FILE
 
-.PHONY: demo test lint setup clean
+.PHONY: demo test lint tables setup clean
 
 demo: .venv/.done
 	@$(BIN)/python -m demo
@@ -23,6 +24,9 @@ lint: setup
 	git ls-files -z 'src/*.sh' .ci/run | xargs -0 shellcheck
 	git ls-files -z '*.tf' '*.tftest.hcl' | xargs -0 terraform fmt -check -diff
 	git ls-files '*.tf' | xargs -n1 dirname | sort -u | xargs -P2 -I{} tflint --chdir={}
+
+tables: .venv/.done
+	$(BIN)/python -m harness.module_inputs
 
 setup: .venv/.done .tools/core/.done .tools/oldest/.done
 
