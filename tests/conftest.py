@@ -1,11 +1,13 @@
 import os
 import socket
+from contextlib import closing
 from unittest import mock
 
 import pytest
 
+from fakecloud.azure.cloud import Azure
 from fakecloud.certificates import Certificate
-from fakecloud.clock import SimulatedClock
+from fakecloud.clock import RealClock, SimulatedClock
 from fakecloud.environment import isolated_environment
 from harness.terraform import publish
 
@@ -28,8 +30,9 @@ def isolation(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def clock():
-    return SimulatedClock()
+def clock(request):
+    """Tests that start another process are marked real_time."""
+    return RealClock() if request.node.get_closest_marker("real_time") else SimulatedClock()
 
 
 @pytest.fixture(scope="session")
@@ -40,3 +43,14 @@ def certificate(tmp_path_factory):
 @pytest.fixture(scope="session")
 def repository(tmp_path_factory):
     return publish(tmp_path_factory.mktemp("repository"))
+
+
+@pytest.fixture
+def azure(certificate, clock):
+    """Signed in with a client secret."""
+    with closing(Azure(certificate, clock)) as cloud:
+        os.environ.update(cloud.env)
+        if isinstance(clock, RealClock):
+            cloud.hurry()
+            os.environ["TFHELP_POLL_INTERVAL"] = "0.05"
+        yield cloud

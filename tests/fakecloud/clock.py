@@ -40,6 +40,10 @@ class Timeline:
     def after(self, seconds, event):
         heapq.heappush(self._events, (self.now() + seconds, next(self._order), event))
 
+    def skip(self, seconds):
+        """Bring all that is planned this much closer."""
+        self._events = [(at - seconds, order, event) for at, order, event in self._events]
+
     def catch_up(self):
         while self._events and self._events[0][0] <= self.clock.monotonic():
             self._happening_at, _, event = heapq.heappop(self._events)

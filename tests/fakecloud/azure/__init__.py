@@ -1,0 +1,1 @@
+"""A fake Azure: sign-in and Resource Manager behind one HTTPS port."""
