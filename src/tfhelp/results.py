@@ -27,6 +27,9 @@ class Result:
     def record(self, name: str, status: Status, detail: str) -> None:
         self._targets[name] = Target(name, status, detail)
 
+    def forget(self, name: str) -> None:
+        self._targets.pop(name, None)
+
     def get(self, name: str) -> Target | None:
         return self._targets.get(name)
 

@@ -1,6 +1,8 @@
 """Resource Manager: reads that are retried, lists that are paged, and writes that are sent once."""
 
 import re
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
 from urllib.parse import quote, urlencode
 
 import requests
@@ -40,6 +42,8 @@ class Arm:
     def __init__(self, job: Job, subscription: str, api_version: str) -> None:
         self.job, self.cloud, self._api_version = job, find_cloud(job), api_version
         self._sign_in, self._session = SignIn(job, self.cloud, subscription), Session(job)
+        self.sent = 0
+        self.date = datetime.now(UTC)  # Azure's clock at its last reply, rounded down to the second
 
     def get(self, path: str, query: dict[str, str] | None = None) -> Json:
         return self._read(self._url(path, query), "properties")
@@ -84,6 +88,9 @@ class Arm:
             if method != "GET":
                 self.job.before_write()
             response = self._session.request(method, url, json=body, headers=headers, auth=auth)
+            self.sent += 1
+            if "Date" in response.headers:
+                self.date = parsedate_to_datetime(response.headers["Date"])
             if response.status_code != 401 or renewed:
                 break
             self._sign_in.forget()

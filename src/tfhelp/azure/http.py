@@ -1,6 +1,7 @@
 """One HTTP session for sign-in and Resource Manager, which tells passing faults from answers."""
 
 import re
+from datetime import datetime
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -78,6 +79,10 @@ def body_of(response: requests.Response) -> Json:
     except ValueError:
         return {}
     return body if isinstance(body, dict) else {}
+
+
+def time_of(body: Json, name: str) -> datetime | None:
+    return datetime.fromisoformat(body[name]) if body.get(name) else None
 
 
 def error_of(body: Json) -> tuple[str, str]:

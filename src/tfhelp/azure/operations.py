@@ -1,9 +1,11 @@
 """A long operation. It gives progress and the reason for a failure; only the resource proves success."""
 
+from datetime import datetime
+
 import requests
 
 from tfhelp.azure.arm import Arm, ArmError
-from tfhelp.azure.http import body_of, error_of, retry_after
+from tfhelp.azure.http import body_of, error_of, retry_after, time_of
 from tfhelp.retries import PassingFault
 
 
@@ -13,6 +15,7 @@ class Operation:
         self.status = ""  # free text until the end
         self.error: tuple[str, str] | None = None  # the code and message, once it has failed
         self.succeeded = False
+        self.started: datetime | None = None
         self._arm, self._polls, self._not_before = arm, 0, 0.0
         headers = accepted.headers if accepted is not None else {}
         self._has_status = "Azure-AsyncOperation" in headers
@@ -22,6 +25,11 @@ class Operation:
             self.succeeded = not self._url and accepted.status_code != 202
         if self._url and not arm.cloud.is_resource_manager(self._url):
             self._stop_polling("its address is outside Resource Manager")
+
+    @property
+    def running(self) -> bool:
+        """As far as it says itself."""
+        return self._url is not None
 
     def poll(self) -> bool:
         """Poll once, if Retry-After allows. Tell whether it is time to read the resource itself.
@@ -45,6 +53,7 @@ class Operation:
         body = body_of(response)
         if self._has_status:
             self.status = str(body.get("status") or self.status)
+            self.started = time_of(body, "startTime") or self.started
         elif response.status_code != 202:
             self.status = "Succeeded"
         if self.status.lower() == "succeeded":

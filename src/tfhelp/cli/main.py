@@ -6,6 +6,7 @@ import sys
 import click
 
 from tfhelp.cli.aks_upgrade import aks_upgrade
+from tfhelp.cli.vmss_reimage import vmss_reimage
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -23,3 +24,4 @@ def main() -> None:
 
 
 main.add_command(aks_upgrade)
+main.add_command(vmss_reimage)

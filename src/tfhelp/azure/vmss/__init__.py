@@ -1,0 +1,1 @@
+"""`tfhelp vmss-reimage`."""
