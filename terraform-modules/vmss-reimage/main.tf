@@ -1,0 +1,61 @@
+locals {
+  custom_data_sha256 = nonsensitive(sensitive(sha256(var.custom_data == null ? "" : var.custom_data)))
+}
+
+# The id is watched by neither: it is unknown whenever the set is replaced, and a new set needs no roll.
+module "any_change" {
+  source  = "../internal/change"
+  watched = { custom_data_sha256 = local.custom_data_sha256, triggers_sha256 = module.launcher.triggers_sha256 }
+}
+
+# Apart from the other, so that a change to triggers cannot get round the guard against a refused update.
+module "data_change" {
+  source  = "../internal/change"
+  watched = { custom_data_sha256 = local.custom_data_sha256 }
+}
+
+module "launcher" {
+  source = "../internal/launcher"
+
+  tfhelp_command = var.tfhelp_command
+  environment    = var.environment
+  triggers       = var.triggers
+  fixed = {
+    scale_set_id        = var.scale_set_id
+    resource_group      = null
+    name                = null
+    subscription        = null
+    force               = null
+    dry_run             = var.dry_run
+    held_back           = !var.run_on_create && !module.any_change.ever_changed
+    changed_at          = module.any_change.planned_at
+    model_changed_after = var.verify_model_change && module.data_change.ever_changed ? module.data_change.planned_at : null
+  }
+  tuning = {
+    batch_size        = var.batch_size
+    pause             = var.pause
+    healthy_for       = var.healthy_for
+    health_timeout    = var.health_timeout
+    skip_health_check = var.skip_health_check
+    allow_downtime    = var.allow_downtime
+    fail_on_skipped   = var.fail_on_skipped
+    journal           = var.journal
+    timeout           = var.timeout
+    poll_interval     = var.poll_interval
+    request_timeout   = var.request_timeout
+  }
+}
+
+resource "null_resource" "reimage" {
+  triggers = {
+    scale_set_id = lower(trim(trimspace(var.scale_set_id), "/"))
+    change       = module.any_change.id
+    dry_run      = var.dry_run
+  }
+
+  provisioner "local-exec" {
+    interpreter = module.launcher.interpreter
+    command     = "vmss-reimage"
+    environment = module.launcher.environment
+  }
+}

@@ -1,0 +1,4 @@
+output "id" {
+  description = "New after each run. Refer to it to order a resource after the roll."
+  value       = null_resource.reimage.id
+}

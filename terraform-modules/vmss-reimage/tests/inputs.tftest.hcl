@@ -1,0 +1,39 @@
+variables {
+  scale_set_id = "/subscriptions/11111111-2222-4333-8444-555555555555/resourceGroups/Shop/providers/Microsoft.Compute/virtualMachineScaleSets/web"
+  custom_data  = "c2VjcmV0"
+}
+
+run "only_a_hash_of_the_data_is_kept_and_tuning_is_no_trigger" {
+  command = plan
+  variables {
+    batch_size = "50%"
+    pause      = "PT10M"
+  }
+  assert {
+    condition     = local.custom_data_sha256 == sha256("c2VjcmV0")
+    error_message = "Another hash would reimage every user's fleet."
+  }
+  assert {
+    condition     = join(" ", keys(null_resource.reimage.triggers)) == "change dry_run scale_set_id"
+    error_message = "A new trigger would run the command again for every user."
+  }
+}
+
+run "letter_case_of_the_id_is_no_change" {
+  command = plan
+  assert {
+    condition     = strcontains(null_resource.reimage.triggers.scale_set_id, "/resourcegroups/shop/")
+    error_message = "The id must be kept in lower case."
+  }
+}
+
+run "malformed_inputs_are_refused" {
+  command = plan
+  variables {
+    scale_set_id = "web"
+    batch_size   = "120%"
+    healthy_for  = "a minute"
+    journal      = " "
+  }
+  expect_failures = [var.scale_set_id, var.batch_size, var.healthy_for, var.journal]
+}

@@ -1,0 +1,168 @@
+variable "scale_set_id" {
+  description = "The scale set's id. Take it from the resource, so that the roll comes after its update."
+  type        = string
+  nullable    = false
+
+  validation {
+    condition     = can(regex("(?i)^/?subscriptions/[^/]+/resourceGroups/[^/]+/providers/Microsoft.Compute/virtualMachineScaleSets/[^/]+/?$", trimspace(var.scale_set_id)))
+    error_message = "The scale_set_id must be a scale set's id, such as azurerm_linux_virtual_machine_scale_set.this.id."
+  }
+}
+
+variable "custom_data" {
+  description = "The scale set's custom_data. A change reimages its instances. Only the hash is kept."
+  type        = string
+  default     = null
+}
+
+variable "run_on_create" {
+  description = "Reimage existing instances at the first apply too, which is otherwise a dry run."
+  type        = bool
+  default     = false
+  nullable    = false
+}
+
+variable "verify_model_change" {
+  description = "Refuse to roll unless Azure shows that it took the change to custom_data."
+  type        = bool
+  default     = true
+  nullable    = false
+}
+
+variable "batch_size" {
+  description = "Instances at once after the canary, as a count or a percentage. Unset, it is 20% or the set's own if lower."
+  type        = string
+  default     = null
+
+  validation {
+    condition     = var.batch_size == null ? true : can(regex("^([1-9][0-9]*|([1-9][0-9]?|100) ?%)$", trimspace(var.batch_size)))
+    error_message = "The batch_size must be a count or a percentage, such as 2 or \"20%\"."
+  }
+}
+
+variable "pause" {
+  description = "Time between batches. Unset, it is the set's own, else 0."
+  type        = string
+  default     = null
+
+  validation {
+    condition     = var.pause == null ? true : can(regex("^(?i)\\s*([0-9.]+|([0-9.]+ ?[dhms] ?)+|p([0-9.]+d)?t?([0-9.]+[hms])*)\\s*$", var.pause))
+    error_message = "The pause must be a duration, such as \"2m\" or \"PT10M\"."
+  }
+}
+
+variable "healthy_for" {
+  description = "How long an instance must be healthy without a break. Unset, it is 60s."
+  type        = string
+  default     = null
+
+  validation {
+    condition     = var.healthy_for == null ? true : can(regex("^(?i)\\s*([0-9.]+|([0-9.]+ ?[dhms] ?)+|p([0-9.]+d)?t?([0-9.]+[hms])*)\\s*$", var.healthy_for))
+    error_message = "The healthy_for must be a duration, such as \"2m\" or \"PT10M\"."
+  }
+}
+
+variable "health_timeout" {
+  description = "How long an instance may take to become healthy. Unset, it is 15m or the grace period if longer."
+  type        = string
+  default     = null
+
+  validation {
+    condition     = var.health_timeout == null ? true : can(regex("^(?i)\\s*([0-9.]+|([0-9.]+ ?[dhms] ?)+|p([0-9.]+d)?t?([0-9.]+[hms])*)\\s*$", var.health_timeout))
+    error_message = "The health_timeout must be a duration, such as \"30m\" or \"PT10M\"."
+  }
+}
+
+variable "skip_health_check" {
+  description = "Pass an instance as soon as it is running."
+  type        = bool
+  default     = null
+}
+
+variable "allow_downtime" {
+  description = "Reimage even the last healthy instance."
+  type        = bool
+  default     = null
+}
+
+variable "fail_on_skipped" {
+  description = "Fail if a stopped or protected instance keeps the old data."
+  type        = bool
+  default     = null
+}
+
+variable "journal" {
+  description = "The file that lets a rerun resume. Unset, it is in the user's state folder."
+  type        = string
+  default     = null
+
+  validation {
+    condition     = var.journal == null ? true : trimspace(var.journal) != ""
+    error_message = "The journal must be a path, such as \"journals/web.json\"."
+  }
+}
+
+variable "triggers" {
+  description = "Any change to this map reimages every instance. Only its hash is kept."
+  type        = map(string)
+  default     = {}
+  nullable    = false
+}
+
+variable "dry_run" {
+  description = "Only show what would change. Turning it off does the work."
+  type        = bool
+  default     = false
+  nullable    = false
+}
+
+variable "timeout" {
+  description = "Limit for the whole run. Unset, it is 12h."
+  type        = string
+  default     = null
+
+  validation {
+    condition     = var.timeout == null ? true : can(regex("^(?i)\\s*([0-9.]+|([0-9.]+ ?[dhms] ?)+|p([0-9.]+d)?t?([0-9.]+[hms])*)\\s*$", var.timeout))
+    error_message = "The timeout must be a duration, such as \"2h\" or \"PT10M\"."
+  }
+}
+
+variable "poll_interval" {
+  description = "Slowest pace of polling. Unset, it is 5s."
+  type        = string
+  default     = null
+
+  validation {
+    condition     = var.poll_interval == null ? true : can(regex("^(?i)\\s*([0-9.]+|([0-9.]+ ?[dhms] ?)+|p([0-9.]+d)?t?([0-9.]+[hms])*)\\s*$", var.poll_interval))
+    error_message = "The poll_interval must be a duration, such as \"10s\" or \"PT10M\"."
+  }
+}
+
+variable "request_timeout" {
+  description = "Longest wait for one reply from Azure. Unset, it is 60s."
+  type        = string
+  default     = null
+
+  validation {
+    condition     = var.request_timeout == null ? true : can(regex("^(?i)\\s*([0-9.]+|([0-9.]+ ?[dhms] ?)+|p([0-9.]+d)?t?([0-9.]+[hms])*)\\s*$", var.request_timeout))
+    error_message = "The request_timeout must be a duration, such as \"90s\" or \"PT10M\"."
+  }
+}
+
+variable "environment" {
+  description = "More variables for the command, such as ARM_CLIENT_ID. They never reach state."
+  type        = map(string)
+  default     = {}
+  nullable    = false
+}
+
+variable "tfhelp_command" {
+  description = "How to start tfhelp. Unset, uv runs the copy that came with this module."
+  type        = list(string)
+  default     = null
+
+  validation {
+    condition     = var.tfhelp_command == null ? true : length(var.tfhelp_command) > 0
+    error_message = "The tfhelp_command must name a program, such as [\"tfhelp\"]."
+  }
+}
