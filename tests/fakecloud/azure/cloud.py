@@ -3,6 +3,7 @@
 from urllib.parse import urlencode
 
 from fakecloud.azure.aks import Aks
+from fakecloud.azure.compute import Compute
 from fakecloud.azure.entra import CLIENT, SECRET, TENANT, Entra
 from fakecloud.azure.operations import Operations
 from fakecloud.azure.replies import SUBSCRIPTION, Refusal, dispatch
@@ -18,8 +19,9 @@ class Azure(Server):
         # On the real clock everything is sped up, so the real limits would mean nothing.
         self.throttles = Throttles(self.now, enforced=isinstance(clock, SimulatedClock))
         self.entra, self.operations, self.aks = Entra(self), Operations(self), Aks(self)
+        self.compute = Compute(self)
         self.open_routes = {"GET /metadata/endpoints": self._endpoints, **self.entra.routes}
-        self.routes = {**self.operations.routes, **self.aks.routes}
+        self.routes = {**self.operations.routes, **self.aks.routes, **self.compute.routes}
 
     @property
     def env(self):
@@ -45,6 +47,7 @@ class Azure(Server):
     def hurry(self):
         """For the real clock: work takes a moment instead of minutes."""
         self.aks.upgrade_seconds = 0.3
+        vars(self.compute.seconds).update(upgrade=0.1, reimage=0.3, start=0.1)
 
     def page(self, request, items, size, empty_last_page=False):
         start = int(request.query.get("$skiptoken", 0))

@@ -1,0 +1,170 @@
+import pytest
+
+from fakecloud import faults
+
+REIMAGE = "POST .*/reimage$"
+
+
+def test_two_instances_with_a_full_batch_policy_get_the_new_data_while_one_serves(changed_set, roll):
+    web = changed_set(2, "Rolling", maxBatchInstancePercent=100, pauseTimeBetweenBatches="PT10M")
+
+    outcome = roll("--pause", "5s")
+
+    assert (outcome.code, outcome.statuses) == (0, {"web_0": "changed", "web_1": "changed"})
+    assert (web.booted, web.least_serving) == (["new", "new"], 1)
+    assert web.guests[1].reimages[0] - web.guests[0].reimages[0] < 600
+
+
+@pytest.mark.parametrize("os", ["Linux", "Windows"])
+@pytest.mark.parametrize("mode", ["Manual", "Automatic", "Rolling", None])
+@pytest.mark.parametrize("flexible", [False, True])
+def test_every_kind_of_set_is_rolled_once(azure, changed_set, roll, flexible, mode, os):
+    web = changed_set(3, mode, flexible=flexible, os=os)
+
+    assert roll().code == 0
+    assert set(roll().statuses.values()) == {"current"}
+    assert (web.booted, web.reimages, web.least_serving) == (["new"] * 3, [1] * 3, 2)
+    known_applied = not flexible and mode in ("Automatic", "Rolling")
+    if not known_applied or mode == "Rolling":  # in Automatic mode it is a race with Azure
+        assert len(azure.seen("manualupgrade")) == (0 if known_applied else 3)
+
+
+def test_flexible_list_without_health_and_another_set_in_the_group(azure, changed_set, roll):
+    web, other = changed_set(3, flexible=True), changed_set(2, flexible=True, name="other")
+    web.list_has_health = False
+
+    assert roll().code == 0
+    assert (web.booted, web.least_serving, other.booted) == (["new"] * 3, 2, ["old"] * 2)
+
+
+@pytest.mark.parametrize(
+    ("policy", "args", "sizes"),
+    [
+        ({}, [], [1, 4, 4, 4, 4, 4, 1]),
+        ({"maxBatchInstancePercent": 100}, [], [1, 4, 4, 4, 4, 4, 1]),
+        ({"maxBatchInstancePercent": 15}, [], [1] + [3] * 7),
+        ({"maxBatchInstancePercent": 15}, ["--batch-size", "50%"], [1, 11, 10]),
+        ({}, ["--batch-size", "8"], [1, 8, 8, 5]),
+        ({}, ["--batch-size", "100%"], [1, 21]),
+    ],
+)
+def test_canary_then_batches(changed_set, roll, batches, policy, args, sizes):
+    web = changed_set(22, "Rolling", **policy)
+
+    outcome = roll(*args)
+
+    assert [len(batch) for batch in batches()] == sizes
+    assert (set(web.booted), web.least_serving) == ({"new"}, 22 - max(sizes))
+    assert f"in {len(sizes)} batches: at least {len(sizes)}m" in outcome.stderr
+    assert f"batch 2/{len(sizes)}" in outcome.stderr
+
+
+def test_batch_stays_within_one_zone(changed_set, roll, batches):
+    changed_set(6, zones=("1", "2"))
+
+    assert roll("--batch-size", "4").code == 0
+    assert batches() == [["0"], ["2", "4"], ["1", "3", "5"]]
+
+
+def test_unhealthy_instances_go_first(changed_set, roll, batches):
+    web = changed_set(4)
+    web.guests[3].sick = web.guests[2].sick = True
+
+    assert roll().code == 0
+    assert (batches(), web.least_serving) == ([["2"], ["3"], ["0"], ["1"]], 3)
+
+
+def test_sets_own_pause_comes_between_batches_and_not_after_the_last(azure, changed_set, roll):
+    web = changed_set(2, "Rolling", pauseTimeBetweenBatches="PT10M")
+
+    assert "in 2 batches: at least 12m" in roll().stderr
+    first, last = (guest.reimages[0] for guest in web.guests)
+    assert azure.now() - last < 600 < last - first
+
+
+def test_azures_own_roll_and_busy_instances_are_awaited(azure, changed_set, roll):
+    azure.compute.seconds.upgrade, start = 1800, azure.now()
+    web = changed_set(2, "Rolling")
+    web.guests[1].state = "Updating"
+    azure.timeline.after(2400, lambda: web.guests[1].change(state="Succeeded"))
+
+    assert roll().code == 0
+    assert azure.writes[0].at >= start + 2400
+    assert web.booted == ["new"] * 2
+
+
+def test_scale_in_scale_out_and_eviction_between_batches_are_ordinary(azure, changed_set, roll):
+    web = changed_set(5)
+
+    def churn():
+        web.remove(web.guests[1])
+        web.guests[1].change(power="deallocated")
+        web.scale_out(number=1)  # the id is reused, by an instance that has the new data
+
+    azure.inject(faults.then(churn), REIMAGE)
+    outcome = roll()
+
+    assert (outcome.code, outcome.statuses["web_1"], outcome.statuses["web_2"]) == (0, "current", "skipped")
+    assert (web.booted, web.reimages) == (["new", "old", "new", "new", "new"], [1, 0, 1, 1, 0])
+
+
+@pytest.mark.parametrize("moment", [faults.first, faults.then])
+def test_instance_that_goes_before_its_reimage_is_ordinary(azure, changed_set, roll, moment):
+    web = changed_set(3)
+    azure.inject(moment(lambda: web.remove(web.guests[0])), "manualupgrade")
+
+    outcome = roll("--fail-on-skipped")
+
+    assert (outcome.code, list(outcome.statuses), web.booted) == (0, ["web_1", "web_2"], ["new"] * 2)
+
+
+def test_instance_that_a_shifting_list_misses_is_not_left_behind(azure, changed_set, roll):
+    web = changed_set(2)
+    only_the_first = faults.answer(200, {"value": [web.guests[0].view(expanded=True)]})
+    azure.inject(faults.then(lambda: azure.inject(only_the_first, "web/virtualMachines$")), "manualupgrade")
+
+    assert roll().code == 0
+    assert web.booted == ["new"] * 2
+
+
+@pytest.mark.parametrize("profile_time_moves", [True, False])
+@pytest.mark.parametrize("during_batch", [0, 2])
+def test_model_that_changes_under_the_roll_stops_it_and_a_rerun_starts_over(
+    azure, changed_set, roll, profile_time_moves, during_batch
+):
+    web = changed_set(3)
+    web.profile_time_moves = profile_time_moves
+    azure.clock.sleep(10)
+    azure.inject(faults.then(lambda: web.update("newer")), REIMAGE, skip=during_batch)
+
+    outcome = roll()
+
+    assert (outcome.code, sum(web.reimages)) == (1, during_batch + 1)
+    assert "has changed since this roll began" in outcome.json["error"]
+    assert (roll().code, web.booted) == (0, ["newer"] * 3)
+
+
+def test_model_that_changes_between_upgrade_and_reimage_wipes_nothing(azure, changed_set, roll):
+    web = changed_set(2)
+    azure.clock.sleep(10)
+    azure.inject(faults.then(lambda: web.update("newer")), "manualupgrade")
+
+    assert (roll().code, web.reimages) == (1, [0, 0])
+
+
+def test_health_extension_that_arrives_with_the_change_is_enough(azure, roll):
+    web = azure.compute.add_set(2)
+    for guest in web.guests:
+        guest.has_extension = False
+    web.update("new")
+
+    assert (roll().code, web.booted, web.least_serving) == (0, ["new"] * 2, 1)
+
+
+@pytest.mark.parametrize(("flexible", "zones"), [(False, ("",)), (False, ("1", "2", "3")), (True, ("",))])
+def test_1000_instances_take_fewer_than_2000_requests(azure, changed_set, roll, flexible, zones):
+    web = changed_set(1000, flexible=flexible, zones=zones)
+
+    assert roll().code == 0
+    assert (set(web.booted), set(web.reimages), web.least_serving) == ({"new"}, {1}, 800)
+    assert len(azure.requests) < 2000

@@ -1,0 +1,146 @@
+"""The Compute API for scale sets."""
+
+from fakecloud.azure.replies import GROUP, SUBSCRIPTION, Refusal, not_found
+from fakecloud.azure.scale_sets import PROVIDER, ScaleSet, Seconds
+from fakecloud.server import Reply
+
+PAGE = 50
+DAY = 86400
+
+
+class Compute:
+    def __init__(self, cloud):
+        self.cloud, self.sets, self.seconds = cloud, {}, Seconds()
+        self.fails_with = {}  # by action, the error that ends its operation
+        machines = f"{GROUP}/providers/{PROVIDER}/virtualMachines"
+        scale_set = f"{GROUP}/providers/{PROVIDER}/virtualMachineScaleSets/([^/]+)"
+        self.routes = {
+            f"GET {scale_set}": self._get_set,
+            f"GET {scale_set}/rollingUpgrades/latest": self._azure_roll,
+            f"GET {scale_set}/virtualMachines": self._list_members,
+            f"GET {scale_set}/virtualMachines/([^/]+)": self._get_member,
+            f"POST {scale_set}/(manualupgrade|reimage|reimageall)": self._act,
+            f"GET {machines}": self._list_machines,
+            f"GET {machines}/([^/]+)": self._get_machine,
+        }
+
+    def add_set(
+        self, count, mode="Manual", *, flexible=False, os="Linux", zones=("",), age=DAY, name="web", **policy
+    ):
+        """A set in the group "shop" with a health extension, all of whose guests run the data "old"."""
+        extension = {"publisher": "Microsoft.ManagedServices", "type": f"ApplicationHealth{os}"}
+        extension["settings"] = {"protocol": "tcp", "port": 80}
+        profile = {
+            "storageProfile": {"osDisk": {"osType": os}},
+            "extensionProfile": {"extensions": [{"name": "health", "properties": extension}]},
+        }
+        properties = {
+            "orchestrationMode": "Flexible" if flexible else "Uniform",
+            "virtualMachineProfile": profile,
+        }
+        if mode:
+            properties["upgradePolicy"] = {"mode": mode} | (
+                {"rollingUpgradePolicy": policy} if policy else {}
+            )
+        document = {
+            "location": "westeurope",
+            "tags": {},
+            "sku": {"name": "Standard_B2s"},
+            "properties": properties,
+        }
+        scale_set = self.sets[SUBSCRIPTION, "shop", name] = ScaleSet(self, "shop", name, document, age=age)
+        for number in range(count):
+            scale_set.scale_out(zones[number % len(zones)], age=age * 0.99)
+        return scale_set
+
+    def scale_set(self, *key):
+        if key not in self.sets:
+            raise not_found("scale set", key[-1])
+        return self.sets[key]
+
+    def _get_set(self, request, *key):
+        self.cloud.throttles.take("scale set get", key)
+        return Reply(200, self.scale_set(*key).view())
+
+    def _azure_roll(self, request, *key):
+        self.cloud.throttles.take("rolling upgrade get", key)
+        if not (status := self.scale_set(*key).azure_roll):
+            raise Refusal(404, "NotFound", "There has been no rolling upgrade.")
+        return Reply(200, {"properties": {"runningStatus": status}})
+
+    def _page(self, request, guests, view):
+        self.cloud.throttles.take("list vms")
+        page = self.cloud.page(request, guests, PAGE)
+        page.body["value"] = [view(guest) for guest in page.body["value"]]
+        return page
+
+    def _list_members(self, request, *key):
+        scale_set, expanded = self.scale_set(*key), "$expand" in request.query
+        if not scale_set.flexible:
+            return self._page(request, scale_set.guests, lambda guest: guest.view(expanded, listed=True))
+        if expanded:
+            raise Refusal(400, "BadRequest", "A Flexible set's own list cannot be expanded.")
+        return self._page(
+            request,
+            scale_set.guests,
+            lambda g: {
+                "name": g.name,
+                "instanceId": g.name,
+                "properties": {"protectionPolicy": g.protection},
+            },
+        )
+
+    def _list_machines(self, request, *group):
+        sets = [each for key, each in self.sets.items() if key[:2] == group and each.flexible]
+        if wanted := request.query.get("$filter"):
+            sets = [
+                each
+                for each in sets
+                if wanted.lower() == f"'virtualMachineScaleSet/id' eq '{each.id}'".lower()
+            ]
+        guests = [guest for each in sets for guest in each.guests]
+        return self._page(request, guests, lambda guest: guest.view("$expand" in request.query, listed=True))
+
+    def _one(self, request, guests, instance_id):
+        self.cloud.throttles.take("instance get", request.path)
+        for guest in guests:
+            if guest.instance_id.lower() == instance_id:
+                return Reply(200, guest.view("$expand" in request.query))
+        raise not_found("virtual machine", instance_id)
+
+    def _get_member(self, request, *key):
+        return self._one(request, self.scale_set(*key[:-1]).guests, key[-1])
+
+    def _get_machine(self, request, *key):
+        sets = [each for where, each in self.sets.items() if where[:2] == key[:2] and each.flexible]
+        return self._one(request, [guest for each in sets for guest in each.guests], key[-1])
+
+    def _act(self, request, *key):
+        scale_set, action = self.scale_set(*key[:-1]), key[-1]
+        by_id = {guest.instance_id: guest for guest in scale_set.guests}
+        ids = (request.json if request.body else {}).get("instanceIds")
+        if not ids or "*" in ids:  # as on Azure: every instance at once
+            ids = list(by_id)
+        if not set(ids) <= by_id.keys():
+            raise Refusal(
+                400, "InvalidParameter", "Not an active instance of this set.", target="instanceIds"
+            )
+        guests, operation = [by_id[each] for each in ids], self.cloud.operations.start()
+        for guest in guests:  # protected or not
+            if action == "manualupgrade":
+                guest.state = "Updating"
+            else:
+                guest.reimage()
+
+        def end():
+            error = self.fails_with.get(action)
+            operation.end(error)
+            for guest in guests:
+                guest.state = "Failed" if error else "Succeeded"
+                if action == "manualupgrade" and not error:
+                    guest.take_model()
+
+        self.cloud.timeline.after(
+            self.seconds.upgrade if action == "manualupgrade" else self.seconds.reimage, end
+        )
+        return Reply(202, None, self.cloud.operations.headers(operation, PROVIDER, request))

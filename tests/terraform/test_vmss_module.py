@@ -1,0 +1,112 @@
+import pytest
+
+from fakecloud import faults
+from harness.terraform import INSTALLED_TFHELP, Root, git_source
+
+pytestmark = pytest.mark.real_time
+
+
+@pytest.fixture
+def web(azure):
+    return azure.compute.add_set(2, "Rolling")
+
+
+@pytest.fixture
+def configure(repository, tmp_path, web):
+    """terraform_data stands in for the provider's resource; the test itself updates the fake's model."""
+
+    def configure(program="terraform", more=""):
+        return Root(program, tmp_path / "root").write(f"""
+            variable "data" {{
+              default   = "old"
+              sensitive = true
+            }}
+            variable "triggers" {{ default = {{}} }}
+            variable "dry_run" {{ default = false }}
+            variable "verify" {{ default = true }}
+            variable "generation" {{ default = 1 }}
+            resource "terraform_data" "set" {{
+              input            = "{web.id}"
+              triggers_replace = var.generation
+            }}
+            module "roll" {{
+              source              = "{git_source(repository, "vmss-reimage")}"
+              scale_set_id        = terraform_data.set.output
+              custom_data         = "secret-${{var.data}}"
+              triggers            = var.triggers
+              dry_run             = var.dry_run
+              verify_model_change = var.verify
+              healthy_for         = "0"
+              health_timeout      = "3s"
+              tfhelp_command      = {INSTALLED_TFHELP}
+              {more}
+            }}""")
+
+    return configure
+
+
+@pytest.mark.parametrize("program", ["terraform", "tofu", "terraform-1.5"])
+def test_first_apply_a_change_and_a_change_back(web, configure, program):
+    root = configure(program)
+    root.env |= {"TFHELP_FORCE": "true", "TFHELP_NAME": "other", "TFHELP_MODEL_CHANGED_AFTER": "never"}
+
+    first = root.apply()
+    assert (first.code, web.reimages) == (0, [0, 0])
+    assert "held back. A change to custom_data or triggers runs it" in first.stdout
+    assert root.plan_is_empty()
+
+    for data in ("new", "old"):
+        web.update(data)
+        applied = root.apply(data=data)
+        assert (applied.code, web.booted, web.least_serving) == (0, [data] * 2, 1)
+        assert "batch 2/2" in applied.stdout
+        assert "secret-" not in applied.text + root.state
+    assert (root.plan_is_empty(), web.reimages) == (True, [2, 2])
+
+
+def test_retry_after_a_failure_redoes_no_finished_batch(azure, web, configure):
+    root = configure()
+    assert root.apply().code == 0
+    web.update("new")
+    azure.inject(faults.answer(400, {"error": {"code": "Nope"}}), "/reimage$", skip=1)
+
+    assert (root.apply(data="new").code, web.reimages) == (1, [1, 0])
+    assert (root.apply().code, web.booted, web.reimages) == (0, ["new"] * 2, [1, 1])
+    assert root.plan_is_empty()
+
+
+def test_refused_update_wipes_nothing_and_each_way_on_works(web, configure):
+    root = configure()
+    assert root.apply().code == 0
+
+    refused = root.apply(data="refused")
+    assert (refused.code, "nothing shows that the model" in refused.text) == (1, True)
+    assert root.run("untaint", "module.roll.null_resource.reimage").code == 0
+    assert root.plan_is_empty()
+    assert (root.apply(triggers={"try": "again"}).code, web.reimages) == (1, [0, 0])
+    assert (root.apply(verify=False).code, web.reimages) == (0, [1, 1])
+
+    web.update("resent")
+    assert (root.apply(data="resent", verify=True).code, web.booted) == (0, ["resent"] * 2)
+
+
+def test_replaced_set_is_left_alone(azure, web, configure):
+    root = configure(more="run_on_create = true")
+    assert (root.apply().code, web.reimages) == (0, [1, 1])
+    replacement = azure.compute.add_set(2, age=0)
+
+    applied = root.apply(generation=2)
+
+    assert (applied.code, replacement.reimages) == (0, [0, 0])
+    assert "built since the change" in applied.stdout
+
+
+def test_turning_dry_run_off_runs_what_it_held_back_and_triggers_roll_again(web, configure):
+    root = configure()
+    assert root.apply(dry_run=True).code == 0
+    web.update("new")
+
+    assert (root.apply(data="new").code, web.reimages) == (0, [0, 0])
+    assert (root.apply(dry_run=False).code, web.booted) == (0, ["new"] * 2)
+    assert (root.apply(triggers={"again": "1"}).code, web.reimages) == (0, [2, 2])
+    assert configure(more='batch_size = 2\nrun_on_create = true\npause = "1m"').plan_is_empty()
