@@ -9,13 +9,22 @@ export PYTHONPATH := $(CURDIR)/tests
 export CHECKPOINT_DISABLE := 1
 unexport TF_CLI_CONFIG_FILE
 
-.PHONY: demo test lint tables setup clean
+.PHONY: demo test test-providers test-faults bench lint tables setup clean
 
 demo: .venv/.done
 	@$(BIN)/python -m demo
 
 test: lint
 	$(BIN)/pytest -n auto
+
+test-providers: setup .tools/providers/.done .tools/az/.done
+	$(BIN)/pytest -n auto tests/providers
+
+test-faults: setup
+	$(BIN)/pytest -n auto tests/faults --every-fault
+
+bench: setup .tools/az/.done
+	@$(BIN)/python -m benchmarks
 
 lint: setup
 	$(BIN)/ruff check .
@@ -43,6 +52,12 @@ $(UV):
 	$(UV) venv --quiet --allow-existing --python $(TOOLS)/uv/bin/python .venv
 	$(UV) export --quiet --frozen --all-groups | $(UV) pip sync --quiet --compile-bytecode --python .venv -
 	$(UV) run --quiet --isolated --no-dev tfhelp --version
+	touch $@
+
+# In an environment of its own, since it pins libraries that tfhelp uses too.
+.tools/az/.done: | $(UV)
+	$(UV) venv --quiet --allow-existing --python $(TOOLS)/uv/bin/python .tools/az
+	$(UV) pip install --quiet --compile-bytecode --prerelease=allow --python .tools/az 'azure-cli==2.91.*'
 	touch $@
 
 .tools/%/.done: tools/install.py | .venv/.done

@@ -11,6 +11,7 @@ TOOLS = Path(__file__).resolve().parent.parent / ".tools"
 SETS = {
     "core": ["terraform=1.15", "opentofu=1.11", "tflint=0.62", "terraform-provider-null=3.3", "shellcheck"],
     "oldest": ["terraform=1.5"],
+    "providers": ["terraform-provider-azurerm=4", "terraform-provider-aws=6"],
 }
 
 

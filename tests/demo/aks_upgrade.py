@@ -1,8 +1,8 @@
 from contextlib import closing
 
 from demo.stage import play
-from fakecloud.azure.aks import BLOCKED_DRAIN
 from fakecloud.azure.cloud import Azure
+from fakecloud.azure.clusters import BLOCKED_DRAIN
 from fakecloud.certificates import Certificate
 from fakecloud.clock import RealClock
 from fakecloud.environment import isolated_environment

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from fakecloud.azure.aks import BLOCKED_DRAIN, NEW_IMAGE
+from fakecloud.azure.clusters import BLOCKED_DRAIN, NEW_IMAGE
 from fakecloud.azure.entra import SECRET
 from harness.commands import finish, wait_until
 from harness.terraform import INSTALLED_TFHELP, Root, git_source

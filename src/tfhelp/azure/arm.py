@@ -45,12 +45,12 @@ class Arm:
         self.sent = 0
         self.date = datetime.now(UTC)  # Azure's clock at its last reply, rounded down to the second
 
-    def get(self, path: str, query: dict[str, str] | None = None) -> Json:
-        return self._read(self._url(path, query), "properties")
+    def get(self, path: str) -> Json:
+        return self._read(self._url(path), "properties")
 
-    def find(self, path: str, query: dict[str, str] | None = None) -> Json | None:
+    def find(self, path: str, query: dict[str, str] | None = None, expect: str = "properties") -> Json | None:
         try:
-            return self.get(path, query)
+            return self._read(self._url(path, query), expect)
         except ArmError as error:
             if error.status != 404:
                 raise

@@ -1,7 +1,7 @@
 import pytest
 
 from fakecloud import faults
-from fakecloud.azure.aks import BLOCKED_DRAIN
+from fakecloud.azure.clusters import BLOCKED_DRAIN
 
 
 @pytest.mark.parametrize(

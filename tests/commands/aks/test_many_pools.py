@@ -1,4 +1,4 @@
-from fakecloud.azure.aks import BLOCKED_DRAIN
+from fakecloud.azure.clusters import BLOCKED_DRAIN
 
 
 def most_at_once(pools):

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from fakecloud import faults
-from fakecloud.azure.aks import NEW_IMAGE, OLD_IMAGE, Pool
+from fakecloud.azure.clusters import NEW_IMAGE, OLD_IMAGE, Pool
 from harness.paths import shared_data
 
 

@@ -6,7 +6,7 @@ from itertools import pairwise
 import pytest
 
 from fakecloud import faults
-from fakecloud.azure.aks import BLOCKED_DRAIN
+from fakecloud.azure.clusters import BLOCKED_DRAIN
 from fakecloud.server import Reply, Server
 
 POOL_READ, POLL = "GET .*/agentPools/main$", "GET .*/operation"

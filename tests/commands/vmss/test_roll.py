@@ -59,6 +59,14 @@ def test_canary_then_batches(changed_set, roll, batches, policy, args, sizes):
     assert f"batch 2/{len(sizes)}" in outcome.stderr
 
 
+def test_canary_of_a_large_set_is_read_alone_even_if_azure_ignores_expand(azure, changed_set, roll):
+    web = changed_set(60)
+    web.one_instance_expands = False
+
+    assert (roll().code, set(web.booted)) == (0, {"new"})
+    assert azure.seen("/virtualMachines/0/instanceView")
+
+
 def test_batch_stays_within_one_zone(changed_set, roll, batches):
     changed_set(6, zones=("1", "2"))
 

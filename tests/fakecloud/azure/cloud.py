@@ -7,6 +7,7 @@ from fakecloud.azure.compute import Compute
 from fakecloud.azure.entra import CLIENT, SECRET, TENANT, Entra
 from fakecloud.azure.operations import Operations
 from fakecloud.azure.replies import SUBSCRIPTION, Refusal, dispatch
+from fakecloud.azure.store import Store
 from fakecloud.azure.throttles import Throttles
 from fakecloud.clock import SimulatedClock, Timeline
 from fakecloud.server import Reply, Server
@@ -21,7 +22,12 @@ class Azure(Server):
         self.entra, self.operations, self.aks = Entra(self), Operations(self), Aks(self)
         self.compute = Compute(self)
         self.open_routes = {"GET /metadata/endpoints": self._endpoints, **self.entra.routes}
-        self.routes = {**self.operations.routes, **self.aks.routes, **self.compute.routes}
+        self.routes = {
+            **self.operations.routes,
+            **self.aks.routes,
+            **self.compute.routes,
+            **Store(self).routes,
+        }
 
     @property
     def env(self):
@@ -33,6 +39,7 @@ class Azure(Server):
             "ARM_CLIENT_ID": CLIENT,
             "ARM_CLIENT_SECRET": SECRET,
             "REQUESTS_CA_BUNDLE": str(self.certificate.path),
+            "SSL_CERT_FILE": str(self.certificate.path),  # for the azurerm provider
         }
 
     @property
@@ -81,6 +88,7 @@ class Azure(Server):
                     "loginEndpoint": self.url,
                     "audiences": [f"{self.url}/"],
                     "tenant": "common",
+                    "identityProvider": "AAD",
                 },
                 "suffixes": {"storage": "storage.invalid", "keyVaultDns": "vault.invalid"},
             },

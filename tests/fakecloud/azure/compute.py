@@ -1,11 +1,22 @@
 """The Compute API for scale sets."""
 
+import base64
+
 from fakecloud.azure.replies import GROUP, SUBSCRIPTION, Refusal, not_found
 from fakecloud.azure.scale_sets import PROVIDER, ScaleSet, Seconds
+from fakecloud.azure.store import merged
 from fakecloud.server import Reply
 
 PAGE = 50
 DAY = 86400
+
+
+def _take_custom_data(document):
+    """Out of the document, because no GET returns it."""
+    encoded = (
+        document["properties"].get("virtualMachineProfile", {}).get("osProfile", {}).pop("customData", None)
+    )
+    return encoded and base64.b64decode(encoded).decode()
 
 
 class Compute:
@@ -16,12 +27,14 @@ class Compute:
         scale_set = f"{GROUP}/providers/{PROVIDER}/virtualMachineScaleSets/([^/]+)"
         self.routes = {
             f"GET {scale_set}": self._get_set,
+            f"PUT {scale_set}": self._create_set,
+            f"PATCH {scale_set}": self._patch_set,
             f"GET {scale_set}/rollingUpgrades/latest": self._azure_roll,
             f"GET {scale_set}/virtualMachines": self._list_members,
-            f"GET {scale_set}/virtualMachines/([^/]+)": self._get_member,
+            f"GET {scale_set}/virtualMachines/([^/]+)(?:/instanceView)?": self._get_member,
             f"POST {scale_set}/(manualupgrade|reimage|reimageall)": self._act,
             f"GET {machines}": self._list_machines,
-            f"GET {machines}/([^/]+)": self._get_machine,
+            f"GET {machines}/([^/]+)(?:/instanceView)?": self._get_machine,
         }
 
     def add_set(
@@ -61,6 +74,33 @@ class Compute:
     def _get_set(self, request, *key):
         self.cloud.throttles.take("scale set get", key)
         return Reply(200, self.scale_set(*key).view())
+
+    def _create_set(self, request, *key):
+        document = request.json
+        data = _take_custom_data(document)
+        document["properties"].setdefault("orchestrationMode", "Uniform")
+        if not document["properties"].get("additionalCapabilities"):
+            document["properties"].pop("additionalCapabilities", None)
+        scale_set = self.sets[key] = ScaleSet(self, *key[1:], document, data)
+        for _ in range(document["sku"]["capacity"]):
+            scale_set.scale_out()
+        return Reply(201, scale_set.view(), self.cloud.operations.already_done(PROVIDER, request))
+
+    def _patch_set(self, request, *key):
+        scale_set, patch = self.scale_set(*key), request.json
+        if scale_set.mode == "Rolling":
+            limit = scale_set.properties["upgradePolicy"]["rollingUpgradePolicy"][
+                "maxUnhealthyInstancePercent"
+            ]
+            if 100 * sum(not guest.serving for guest in scale_set.guests) > limit * len(scale_set.guests):
+                raise Refusal(
+                    409, "MaxUnhealthyInstancePercentExceededBeforeRollingUpgrade", "Too many are unhealthy."
+                )
+        data = _take_custom_data(patch)
+        scale_set.document = merged(scale_set.document, patch)
+        if data is not None:
+            scale_set.update(data)
+        return Reply(200, scale_set.view(), self.cloud.operations.already_done(PROVIDER, request))
 
     def _azure_roll(self, request, *key):
         self.cloud.throttles.take("rolling upgrade get", key)
@@ -105,7 +145,9 @@ class Compute:
         self.cloud.throttles.take("instance get", request.path)
         for guest in guests:
             if guest.instance_id.lower() == instance_id:
-                return Reply(200, guest.view("$expand" in request.query))
+                if request.path.endswith("/instanceView"):
+                    return Reply(200, guest.view(expanded=True)["properties"]["instanceView"])
+                return Reply(200, guest.view("$expand" in request.query and guest.set.one_instance_expands))
         raise not_found("virtual machine", instance_id)
 
     def _get_member(self, request, *key):

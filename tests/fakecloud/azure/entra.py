@@ -55,9 +55,12 @@ class Entra:
         self._assertions[assertion] = self._cloud.now() + self.assertion_lifetime
         return assertion
 
+    def _jwt(self):
+        claims = {"oid": CLIENT, "appid": CLIENT, "tid": TENANT}
+        return f"{_encode({'alg': 'RS256', 'typ': 'JWT'})}.{_encode(claims)}.{secrets.token_hex(16)}"
+
     def new_token(self, earned_by):
-        claims = {"oid": CLIENT, "appid": CLIENT, "tid": TENANT, "aud": self._cloud.url}
-        token = f"{_encode({'alg': 'RS256', 'typ': 'JWT'})}.{_encode(claims)}.{secrets.token_hex(16)}"
+        token = self._jwt()
         self._tokens[token] = self._cloud.now() + self.token_lifetime
         self.sign_ins.append(earned_by)
         return token
@@ -88,7 +91,12 @@ class Entra:
             return _denied(90002, f"No tenant '{tenant}'.")
         if form.get("client_id") != CLIENT:
             return _denied(700016, "No such application in this directory.")
-        if form.get("scope", "").replace("//.default", "/.default") != f"{self._cloud.url}/.default":
+        scope = form.get("scope", "").replace("//.default", "/.default")
+        if (
+            scope == f"{self._cloud.url}/graph/.default"
+        ):  # the provider reads its own identity from this token
+            return Reply(200, {"access_token": self._jwt(), "expires_in": self.token_lifetime})
+        if scope != f"{self._cloud.url}/.default":
             return _denied(500011, f"No resource for the scope {form.get('scope')}.")
         assertion = form.get("client_assertion")
         if assertion is None:

@@ -51,6 +51,11 @@ class Operations:
             headers["Location"] = f"{base}/operationresults/{tail}"
         return headers
 
+    def already_done(self, provider, request):
+        operation = self.start()
+        operation.end()
+        return self.headers(operation, provider, request, location=False) | {"Retry-After": 0}
+
     def _pace(self):
         return {} if self.retry_after is None else {"Retry-After": self.retry_after}
 

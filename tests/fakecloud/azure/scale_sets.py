@@ -114,6 +114,7 @@ class ScaleSet:
         self.disks_are_renamed = True
         self.list_has_health = True
         self.readings_linger = 0
+        self.one_instance_expands = True
 
     @property
     def properties(self):

@@ -98,8 +98,14 @@ class ScaleSetApi:
     def _get_each(self, scale_set: ScaleSet, instances: Sequence[Instance]) -> list[Instance]:
         found = []
         for old in instances:
-            document = self.arm.find(f"{self._collection(scale_set)}/{quote(old.instance_id)}", _WITH_VIEW)
-            if document and (new := Instance.parse(document, scale_set.flexible)).vm_id == old.vm_id:
+            path = f"{self._collection(scale_set)}/{quote(old.instance_id)}"
+            if not (document := self.arm.find(path, _WITH_VIEW)):
+                continue
+            if "instanceView" not in document["properties"]:  # Azure has been seen to ignore $expand here
+                document["properties"]["instanceView"] = self.arm.find(
+                    f"{path}/instanceView", expect="statuses"
+                )
+            if (new := Instance.parse(document, scale_set.flexible)).vm_id == old.vm_id:
                 found.append(new)
         return found
 
