@@ -6,6 +6,7 @@ import sys
 import click
 
 from tfhelp.cli.aks_upgrade import aks_upgrade
+from tfhelp.cli.ssm_rerun import ssm_rerun
 from tfhelp.cli.vmss_reimage import vmss_reimage
 
 
@@ -25,3 +26,4 @@ def main() -> None:
 
 main.add_command(aks_upgrade)
 main.add_command(vmss_reimage)
+main.add_command(ssm_rerun)

@@ -1,0 +1,1 @@
+"""Rerun EC2 user data through Systems Manager Run Command."""

@@ -1,0 +1,97 @@
+"""What EC2 and Systems Manager say about instances."""
+
+import base64
+import hashlib
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+from tfhelp.aws.session import Session
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Instance:
+    id: str
+    state: str
+    windows: bool
+    has_profile: bool
+    tags: Mapping[str, str]
+
+    @property
+    def gone(self) -> bool:
+        return self.state in ("shutting-down", "terminated")
+
+    @property
+    def auto_scaling_group(self) -> str | None:
+        return self.tags.get("aws:autoscaling:groupName")
+
+
+@dataclass(frozen=True)
+class UserData:
+    """Only hashes: the bytes often hold secrets, and go no further than this file."""
+
+    sha256: str
+    base64_sha256: frozenset[str]
+
+    def has_hash(self, expected: str) -> bool:
+        return expected == self.sha256 or expected in self.base64_sha256
+
+
+def chunks(items: Sequence[T], size: int) -> Iterator[Sequence[T]]:
+    return (items[start : start + size] for start in range(0, len(items), size))
+
+
+def with_ids(aws: Session, ids: Sequence[str]) -> list[Instance]:
+    # As a filter, because one unknown id in InstanceIds fails the whole request.
+    return [instance for some in chunks(ids, 200) for instance in _describe(aws, [("instance-id", some)])]
+
+
+def with_tags(aws: Session, tags: Sequence[tuple[str, str]]) -> list[Instance]:
+    found = _describe(aws, [(f"tag:{key}", [re.sub(r"[\\*?]", r"\\\g<0>", value)]) for key, value in tags])
+    return [each for each in found if not each.gone and all(each.tags.get(k) == v for k, v in tags)]
+
+
+def _describe(aws: Session, filters: Sequence[tuple[str, Sequence[str]]]) -> list[Instance]:
+    wanted = [{"Name": name, "Values": list(values)} for name, values in filters]
+    return [
+        Instance(
+            id=fields["InstanceId"],
+            state=fields["State"]["Name"],
+            windows=fields.get("Platform", "").lower() == "windows",
+            has_profile="IamInstanceProfile" in fields,
+            tags={tag["Key"]: tag.get("Value", "") for tag in fields.get("Tags", [])},
+        )
+        for reservation in aws.pages("ec2:DescribeInstances", "Reservations", Filters=wanted, MaxResults=1000)
+        for fields in reservation["Instances"]
+    ]
+
+
+def user_data_of(aws: Session, instance_id: str) -> UserData | None:
+    reply = aws.read("ec2:DescribeInstanceAttribute", InstanceId=instance_id, Attribute="userData")
+    data = base64.b64decode(reply.get("UserData", {}).get("Value", ""))
+    if not data:
+        return None
+    # On one line as Terraform writes it, or as the base64 program does.
+    texts = (base64.b64encode(data), base64.b64encode(data) + b"\n", base64.encodebytes(data))
+    return UserData(sha256(data), frozenset(map(sha256, texts)))
+
+
+def sha256(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+def with_agent_online(aws: Session, ids: Sequence[str]) -> set[str]:
+    return {
+        node["InstanceId"]
+        for some in chunks(ids, 50)
+        for node in aws.pages(
+            "ssm:DescribeInstanceInformation",
+            "InstanceInformationList",
+            Filters=[{"Key": "InstanceIds", "Values": list(some)}],
+            MaxResults=50,
+        )
+        if node["PingStatus"] == "Online"
+    }
