@@ -1,0 +1,1 @@
+"""A fake of the parts of STS, EC2 and Systems Manager that tfhelp uses. Start from `cloud.FakeAws`."""
