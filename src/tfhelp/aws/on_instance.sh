@@ -13,10 +13,11 @@ shift 2
 cloud=/var/lib/cloud/instance
 state=/var/lib/tfhelp
 record=$state/ssm-rerun.record
+lock=$state/ssm-rerun.lock
 command_id=${SSM_COMMAND_ID:-none}
 left_out=
 
-report() { printf 'tfhelp %s %.500s\n' "$1" "$2${left_out:+; not applied by tfhelp: $left_out}"; }
+report() { printf 'tfhelp %s %.2000s\n' "$1" "$2${left_out:+; not applied by tfhelp: $left_out}"; }
 succeed() { report "$@"; exit 0; }
 fail() { report "$@"; exit 1; }
 recorded() { sed -n "s/^$1=//p" "$record" 2>/dev/null; }
@@ -45,6 +46,7 @@ from cloudinit import stages, util
 
 os.chdir(sys.argv[1])
 BOMS = (b"\xef\xbb\xbf", b"\xff\xfe", b"\xfe\xff")
+BOM_FAULT = "starts with a byte-order mark; save it as UTF-8 without one"
 
 def say(kind, text):
     print(kind + " " + re.sub(r"[^ -~]", "?", text))
@@ -56,6 +58,11 @@ def read(path):
 def fresh(path):  # every boot writes user-data.txt before the rest, and removes nothing
     return os.path.isfile(path) and os.path.getmtime(path) >= os.path.getmtime("user-data.txt")
 
+def is_script(path):
+    return fresh(path) and read(path).startswith(b"#!")
+
+if util.decomp_gzip(read("user-data.txt"), decode=False).startswith(BOMS):
+    say("problem", "it " + BOM_FAULT)
 if not (fresh("obj.pkl") and fresh("cloud-config.txt")):
     say("problem", "cloud-init could not read it at boot: look for a failed #include in /var/log/cloud-init.log")
     sys.exit()
@@ -78,31 +85,33 @@ def at_boot(module):
                 return "done"
     return "done" if fresh("sem/config_" + module) else "todo"
 
-def fault_in(name, kind, body):
-    if body.startswith(BOMS):
-        return "starts with a byte-order mark; save it as UTF-8 without one"
-    if kind == "text/cloud-config":
-        try:
-            return yaml.safe_load(body) is not None and "is cloud-config, but not a YAML mapping"
-        except yaml.YAMLError as error:
-            mark = getattr(error, "problem_mark", None)
-            return "is broken YAML" + (" near line %d" % (mark.line + 1) if mark else "")
-    if kind == "text/jinja2" and not fresh("scripts/" + name):
-        return "is a jinja template that gave neither a script nor valid YAML"
-    return "has no shebang (#!) or #cloud-config at the very start of its first line"
+def yaml_fault(body):
+    try:
+        return not isinstance(yaml.safe_load(body), (dict, type(None))) and "is not a YAML mapping"
+    except yaml.YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        return "is broken YAML" + (" near line %d" % (mark.line + 1) if mark else "")
 
+# cloud-init passes over a part that it cannot use, so each one must be accounted for.
 scripts, left = set(), set(map(str, config)) - set(["write_files", "runcmd", "cloud_final_modules"])
 for part in parts:
     kind, body = part.get_content_type(), part.get_payload(decode=True) or b""
-    name = util.clean_filename(part.get_filename() or "")
-    if not body.strip() or "# %s" % part.get_filename() in merged.splitlines():
+    name, fault = util.clean_filename(part.get_filename() or ""), None
+    was_merged = "# %s" % part.get_filename() in merged.splitlines()
+    if not body.strip():
         continue
-    if not re.match("text/(x-shellscript|jinja2|cloud-config|plain|x-not-multipart)$", kind):
-        left.add("%s (%s)" % (name, kind))
-    elif fresh("scripts/" + name) and read("scripts/" + name).startswith(b"#!"):
+    if kind == "text/cloud-config":
+        fault = yaml_fault(body) or (not was_merged and yaml.safe_load(body) and "could not be merged")
+    elif kind in ("text/x-shellscript", "text/jinja2") and is_script("scripts/" + name):
         scripts.add(name)
-    elif fault_in(name, kind, body):
-        say("problem", "%s %s" % (name, fault_in(name, kind, body)))
+    elif kind in ("text/jinja2", "text/cloud-config-jsonp"):
+        fault = not was_merged and "is a jinja template or a patch that gave neither a script nor valid YAML"
+    elif kind in ("text/x-shellscript", "text/plain", "text/x-not-multipart"):
+        fault = "has no shebang (#!) or #cloud-config at the very start of its first line"
+    else:
+        left.add("%s (%s)" % (name, kind))
+    if fault:
+        say("problem", "%s %s" % (name, BOM_FAULT if body.startswith(BOMS) else fault))
 for name in [] if first_boot else sorted(left):
     say("left", name)
 
@@ -141,7 +150,7 @@ run_script() {
     [ "$1" != runcmd ] || apply_module runcmd
     log=$logs/script-$1.log
     logged "$cloud/scripts/$1" && return
-    report failed "$1 exited with code $?; log: $log"
+    report failed "$1 exited with code $?; log: $log" | cut -c -600
     tail -n 40 "$log" | tail -c 1700
     exit 1
 }
@@ -152,8 +161,8 @@ wanted=$(printf '%s\n' "$@" | sed -n "s/^$instance=//p")
 for program in cloud-init flock sha256sum; do
     command -v "$program" >/dev/null || fail error "$program is not installed"
 done
-if ! { mkdir -p "$state" /var/log/tfhelp && command exec 9>>"$state/ssm-rerun.lock" && flock 9; }; then
-    fail error "could not lock $state/ssm-rerun.lock; is the disk full?"
+if ! { mkdir -p "$state" /var/log/tfhelp && touch "$lock" && exec 9>>"$lock" && flock 9; }; then
+    fail error "could not lock $lock; is the disk full?"
 fi
 
 # Not `cloud-init status --wait`: some versions return at the first error, while scripts still run.
@@ -213,8 +222,12 @@ fi
 [ -z "$problem" ] || fail invalid "the user data cannot run: $problem"
 left_out=$(surveyed left | joined)
 steps=$(surveyed '\(todo\|failed\|done\)')
-# Not a failure here: only the caller knows whether this instance was named.
-[ -n "$steps" ] || succeed nothing "the user data has no script, write_files or runcmd"
+if [ -z "$steps" ]; then
+    # Left unfinished, so that the --adopt which accepts this can replace an older record and keep the revision.
+    { $same_hash && $same_revision; } || write_record started tfhelp
+    # Only the caller knows whether this instance was named, and so whether this is a failure.
+    succeed nothing "the user data has no script, write_files or runcmd"
+fi
 
 not_repeated=
 if [ "$mode" != force ] && [ "$progress" != incomplete ] && $same_revision; then

@@ -8,7 +8,7 @@ from math import ceil
 from tfhelp.aws import run_command, wrapper
 from tfhelp.aws.instances import chunks
 from tfhelp.aws.session import Login, Session
-from tfhelp.aws.targets import Selection, Target, prepare
+from tfhelp.aws.targets import Selection, Target, prepare, when_ready
 from tfhelp.aws.wrapper import Mode, Verdict
 from tfhelp.batches import BatchSize
 from tfhelp.errors import Failed, Unknown
@@ -72,6 +72,8 @@ def _roll(job: Job, aws: Session, order: Order, targets: list[Target]) -> None:
         ids = dict.fromkeys(target.id for target in batch)
         waiting = [target for target in waiting if target.id not in ids]
         job.progress.say(f"batch {number}/{number + ceil(len(waiting) / size)}: {listing(list(ids), 5)}")
+        if number > 1:  # a group may have scaled in since, and one missing instance fails a whole command
+            batch = when_ready(job, aws, order.selection, batch)
 
         commands = {}
         for some in chunks(batch, run_command.MOST_INSTANCES):
@@ -84,10 +86,10 @@ def _roll(job: Job, aws: Session, order: Order, targets: list[Target]) -> None:
             verdict = verdicts[name] = wrapper.judge(invocation, order.selection.named)
             job.result.record(name, verdict.status, verdict.detail)
             job.progress.say(f"{name}: {verdict.detail}")
-            job.progress.count(len(sent) + len(verdicts), len(targets))
+            job.progress.count(len(targets) - len(waiting) - len(batch) + len(verdicts), len(targets))
 
         for status, error in ((Status.FAILED, Failed), (Status.UNKNOWN, Unknown)):
-            if bad := [name for name in ids if verdicts[name].status is status]:
+            if bad := [target.id for target in batch if verdicts[target.id].status is status]:
                 raise error(_explain(bad, verdicts[bad[0]], _rerun_command(aws, order, bad[0]), len(waiting)))
         sent += [(target, verdicts[target.id].status) for target in batch]
 

@@ -62,7 +62,7 @@ def send(job: Job, aws: Session, ids: Sequence[str], script: str, safe_twice: bo
                 MaxConcurrency=str(MOST_INSTANCES),
                 MaxErrors="100%",  # a batch starts as one, and each instance in it gives its own answer
             )
-        except (NotRun, Refused):
+        except (NotRun, Rejected):
             if not lost:
                 mark(Status.PENDING, "not reached")
             raise

@@ -86,7 +86,8 @@ class Session:
         except (exceptions.ConnectionError, exceptions.HTTPClientError, ResponseParserError) as error:
             # Their text may quote a header with the token, or a reply with the user data.
             raise PassingFault(f"{action} got no usable reply ({type(error).__name__})") from None
-        except (exceptions.BotoCoreError, ValueError) as error:
+        except (exceptions.BotoCoreError, OSError, RuntimeError, ValueError) as error:
+            # The credential chain raises the plain ones: for a missing token file, say, or a stale login.
             raise _bad_settings(error) from None
         if action != "sts:AssumeRole":
             self._expired = False

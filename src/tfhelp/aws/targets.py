@@ -61,10 +61,8 @@ def prepare(job: Job, aws: Session, selection: Selection, expected: str | None) 
             "and give the module and the instance the same user_data."
         )
 
-    if not job.dry_run:
-        _wait_for_agents(job, aws, selection, [each for each in found if each.id in user_data])
-    skipped = set(job.result.names(Status.SKIPPED))
-    return [Target(name, data.sha256) for name, data in user_data.items() if name not in skipped]
+    targets = [Target(name, data.sha256) for name, data in user_data.items()]
+    return targets if job.dry_run else when_ready(job, aws, selection, targets)
 
 
 def _find(aws: Session, selection: Selection) -> list[Instance]:
@@ -104,28 +102,36 @@ def _usable(job: Job, selection: Selection, found: Sequence[Instance]) -> list[I
 
 def _leave_out(job: Job, selection: Selection, name: str, reason: str, remedy: str) -> None:
     if selection.named:
-        raise Refused(f"{name} {reason}. Nothing was sent. {remedy}, or leave it out.")
+        raise Refused(f"{name} {reason}. {remedy}, or leave it out.")
     job.result.record(name, Status.SKIPPED, reason)
 
 
-def _wait_for_agents(job: Job, aws: Session, selection: Selection, waiting: list[Instance]) -> None:
+def when_ready(job: Job, aws: Session, selection: Selection, targets: Sequence[Target]) -> list[Target]:
+    """Wait until each target runs and its agent is online. Drop those that have stopped since."""
+    waiting = [target.id for target in targets]
+    latest: dict[str, Instance] = {}
+
     def trouble() -> str:
-        names = [f"{e.id} ({e.state}{'' if e.has_profile else ', no instance profile'})" for e in waiting]
-        return f"the SSM agent is not online on {listing(names)}. Nothing was sent.\n{AGENT_ADVICE}"
+        names = [_condition(latest[name]) if name in latest else name for name in waiting]
+        return f"the SSM agent is not online on {listing(names)}.\n{AGENT_ADVICE}"
 
     try:
         for waited in job.waiter.polls():
-            if waited:
-                # EC2 may briefly omit a new instance, which must not drop it from the wait.
-                latest = {each.id: each for each in instances.with_ids(aws, [each.id for each in waiting])}
-                waiting = _usable(job, selection, [latest.get(each.id, each) for each in waiting])
+            latest = {each.id: each for each in instances.with_ids(aws, waiting)}
+            usable = _usable(job, selection, list(latest.values()))
             # The agent's status can be minutes old, so it counts only once the instance runs.
-            online = instances.with_agent_online(aws, [e.id for e in waiting if e.state == "running"])
-            waiting = [each for each in waiting if each.id not in online]
+            online = instances.with_agent_online(aws, [e.id for e in usable if e.state == "running"])
+            skipped = set(job.result.names(Status.SKIPPED))
+            waiting = [name for name in waiting if name not in online and name not in skipped]
             if not waiting:
-                return
+                break
             if waited >= AGENT_WAIT:
                 raise Refused(f"after {format_duration(AGENT_WAIT)}, {trouble()}")
-            job.progress.update("Waiting for the SSM agent", listing([each.id for each in waiting], 5))
+            job.progress.update("Waiting for the SSM agent", listing(waiting, 5))
     except Stopped as stop:
-        raise Stopped(f"{stop}\nSo far, {trouble()}") from None
+        raise Stopped(f"{stop}\nSo far, {trouble()}" if latest else str(stop)) from None
+    return [target for target in targets if target.id not in skipped]
+
+
+def _condition(instance: Instance) -> str:
+    return f"{instance.id} ({instance.state}{'' if instance.has_profile else ', no instance profile'})"
