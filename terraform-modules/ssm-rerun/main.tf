@@ -1,0 +1,65 @@
+locals {
+  # The user data and the triggers may hold secrets, so only their hashes go further.
+  user_data_sha256 = nonsensitive(sensitive(var.user_data == null ? "" : sha256(var.user_data)))
+  revision         = module.launcher.triggers_sha256 == sha256(jsonencode({})) ? "" : module.launcher.triggers_sha256
+
+  # Sorted, so that another order is no change.
+  target = {
+    instance_id = var.instance_ids == null ? "" : join("\n", sort(distinct(var.instance_ids)))
+    name        = var.instance_name == null ? "" : var.instance_name
+    tag         = var.instance_tags == null ? "" : join("\n", [for key, value in var.instance_tags : "${key}=${value}"])
+    region      = var.region == null ? "" : var.region
+  }
+}
+
+# The targets are not watched: adding an instance must not end the adopting.
+module "change" {
+  source  = "../internal/change"
+  watched = { user_data_sha256 = local.user_data_sha256, revision = local.revision }
+}
+
+module "launcher" {
+  source         = "../internal/launcher"
+  tfhelp_command = var.tfhelp_command
+  environment    = merge(var.environment, { INSTANCE_NAME = "" })
+  triggers       = var.triggers
+
+  fixed = merge(local.target, {
+    profile       = var.profile
+    role_arn      = var.role_arn
+    expect_sha256 = local.user_data_sha256
+    revision      = local.revision
+    adopt         = !var.run_on_create && !module.change.ever_changed
+    force         = false
+    dry_run       = var.dry_run
+  })
+
+  tuning = {
+    batch_size      = var.batch_size
+    fail_on_skipped = var.fail_on_skipped
+    timeout         = var.timeout
+    poll_interval   = var.poll_interval
+    request_timeout = var.request_timeout
+  }
+}
+
+resource "null_resource" "rerun" {
+  triggers = merge(local.target, {
+    user_data_sha256 = local.user_data_sha256
+    revision         = local.revision
+    dry_run          = var.dry_run
+  })
+
+  provisioner "local-exec" {
+    interpreter = module.launcher.interpreter
+    command     = "ssm-rerun"
+    environment = module.launcher.environment
+  }
+
+  lifecycle {
+    precondition {
+      condition     = length([for given in [var.instance_ids != null, var.instance_name != null, var.instance_tags != null] : given if given]) == 1
+      error_message = "Set exactly one of instance_ids, instance_name and instance_tags, for example instance_ids = [aws_instance.web.id]."
+    }
+  }
+}

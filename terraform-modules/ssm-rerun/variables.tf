@@ -1,0 +1,156 @@
+variable "instance_ids" {
+  description = "The instances. Set exactly one of instance_ids, instance_name and instance_tags."
+  type        = list(string)
+  default     = null
+
+  validation {
+    condition     = var.instance_ids == null ? true : length(var.instance_ids) > 0 && alltrue([for id in var.instance_ids : can(regex("(?i)^\\s*i-([0-9a-f]{8}|[0-9a-f]{17})\\s*$", id))])
+    error_message = "instance_ids must hold at least one instance id, for example [\"i-0123456789abcdef0\"]."
+  }
+}
+
+variable "instance_name" {
+  description = "The Name tag of exactly one instance."
+  type        = string
+  default     = null
+
+  validation {
+    condition     = var.instance_name == null || can(regex("\\S", var.instance_name))
+    error_message = "instance_name must not be blank; write for example \"web\"."
+  }
+}
+
+variable "instance_tags" {
+  description = "Every instance that has all of these tags."
+  type        = map(string)
+  default     = null
+
+  validation {
+    condition     = var.instance_tags == null ? true : length(var.instance_tags) > 0 && alltrue([for key, value in var.instance_tags : can(regex("^[^=\\n]+$", key)) && can(regex("^[^\\n]*$", trimspace(value)))])
+    error_message = "instance_tags must hold at least one tag, with no \"=\" in a key and no line break, for example { Role = \"web\" }."
+  }
+}
+
+variable "region" {
+  description = "The instances' region. Unset, it is the runner's AWS_REGION or its profile's, never the provider's."
+  type        = string
+  default     = null
+
+  validation {
+    condition     = var.region == null || can(regex("(?i)^\\s*[a-z]+(-[a-z]+)+-[0-9]+\\s*$", var.region))
+    error_message = "region must be an AWS region, for example \"eu-west-1\"."
+  }
+}
+
+variable "profile" {
+  description = "A profile from the runner's AWS configuration."
+  type        = string
+  default     = null
+}
+
+variable "role_arn" {
+  description = "A role to assume."
+  type        = string
+  default     = null
+
+  validation {
+    condition     = var.role_arn == null || can(regex("^\\s*arn:[a-z-]+:iam::[0-9]{12}:role/\\S+\\s*$", var.role_arn))
+    error_message = "role_arn must be a role's ARN, for example \"arn:aws:iam::123456789012:role/deploy\"."
+  }
+}
+
+variable "user_data" {
+  description = "The value given to the instances as user_data or user_data_base64. A change runs it. Only its hash is kept. Leave it out for a fleet with mixed user data, and use triggers."
+  type        = string
+  default     = null
+  sensitive   = true
+}
+
+variable "run_on_create" {
+  description = "Run the user data at the first apply too. Otherwise it is only adopted until user_data or triggers change."
+  type        = bool
+  default     = false
+  nullable    = false
+}
+
+variable "triggers" {
+  description = "Any change to these values runs the user data again. Only their hash is kept."
+  type        = map(string)
+  default     = {}
+  nullable    = false
+}
+
+variable "batch_size" {
+  description = "How many instances run at once after the canary: a count or a percentage. Unset, it is 20%."
+  type        = string
+  default     = null
+
+  validation {
+    condition     = var.batch_size == null || can(regex("^\\s*([1-9][0-9]*|([1-9][0-9]?|100) ?%)\\s*$", var.batch_size))
+    error_message = "batch_size must be a count or a percentage, for example 3 or \"20%\"."
+  }
+}
+
+variable "fail_on_skipped" {
+  description = "Fail if an instance that a tag found was skipped."
+  type        = bool
+  default     = null
+}
+
+variable "dry_run" {
+  description = "Only list the instances. Turning it off runs the work that it held back."
+  type        = bool
+  default     = false
+  nullable    = false
+}
+
+variable "timeout" {
+  description = "Limit for the whole run. Unset, it is 12h."
+  type        = string
+  default     = null
+
+  validation {
+    condition     = var.timeout == null || (can(regex("(?i)^\\s*(pt?)?(\\s*t?[0-9]*\\.?[0-9]+\\s*[dhms]?)+\\s*$", var.timeout)) && can(regex("[1-9]", var.timeout)))
+    error_message = "timeout must be a duration above zero, for example \"1h30m\"."
+  }
+}
+
+variable "poll_interval" {
+  description = "Slowest pace of polling. Unset, it is 5s."
+  type        = string
+  default     = null
+
+  validation {
+    condition     = var.poll_interval == null || (can(regex("(?i)^\\s*(pt?)?(\\s*t?[0-9]*\\.?[0-9]+\\s*[dhms]?)+\\s*$", var.poll_interval)) && can(regex("[1-9]", var.poll_interval)))
+    error_message = "poll_interval must be a duration above zero, for example \"10s\"."
+  }
+}
+
+variable "request_timeout" {
+  description = "Longest wait for one reply. Unset, it is 60s."
+  type        = string
+  default     = null
+
+  validation {
+    condition     = var.request_timeout == null || (can(regex("(?i)^\\s*(pt?)?(\\s*t?[0-9]*\\.?[0-9]+\\s*[dhms]?)+\\s*$", var.request_timeout)) && can(regex("[1-9]", var.request_timeout)))
+    error_message = "request_timeout must be a duration above zero, for example \"2m\"."
+  }
+}
+
+variable "environment" {
+  description = "More environment variables for tfhelp, such as credentials. They are not stored in state."
+  type        = map(string)
+  default     = {}
+  nullable    = false
+}
+
+variable "tfhelp_command" {
+  description = "How to start tfhelp. Unset, uv runs the copy that came with the module."
+  type        = list(string)
+  default     = null
+
+  validation {
+    condition     = var.tfhelp_command == null ? true : length(var.tfhelp_command) > 0
+    error_message = "tfhelp_command must name a program, for example [\"tfhelp\"]."
+  }
+}

@@ -1,0 +1,154 @@
+"""The ssm-rerun module under real Terraform. Each test restarts its instances as the aws provider would."""
+
+import base64
+import gzip
+import json
+
+import pytest
+
+from fakecloud.aws.cloud import FakeAws
+from fakecloud.aws.user_data import ran, script
+from fakecloud.guest.machine import require_guest
+from harness.commands import run_process
+from harness.terraform import INSTALLED_TFHELP, Root, git_source
+
+CONFIGURATION = """
+variable "ids" { default = null }
+variable "name" { default = null }
+variable "tags" { default = null }
+variable "dry_run" { default = false }
+variable "run_on_create" { default = false }
+variable "user_data" {
+  default   = null
+  sensitive = true
+}
+variable "triggers" {
+  type      = map(string)
+  default   = {}
+  sensitive = true
+}
+
+module "rerun" {
+  source         = "SOURCE"
+  tfhelp_command = COMMAND
+  instance_ids   = var.ids
+  instance_name  = var.name
+  instance_tags  = var.tags
+  user_data      = var.user_data
+  triggers       = var.triggers
+  dry_run        = var.dry_run
+  run_on_create  = var.run_on_create
+  poll_interval  = "0.2s"
+}
+
+output "revision" { value = module.rerun.revision }
+"""
+STRAYS = {
+    "INSTANCE_NAME": "other",
+    "TFHELP_NAME": "other",
+    "TFHELP_TAG": "Name=other",
+    "TFHELP_REGION": "us-east-1",
+    "TFHELP_PROFILE": "other",
+    "TFHELP_FORCE": "true",
+    "TFHELP_ADOPT": "true",
+    "TFHELP_DRY_RUN": "true",
+    "TFHELP_REVISION": "other",
+    "TFHELP_EXPECT_SHA256": "0" * 64,
+}
+
+
+@pytest.fixture
+def aws(tmp_path):
+    require_guest()
+    with FakeAws(tmp_path) as fake:
+        yield fake
+
+
+@pytest.fixture
+def root_for(aws, repository, tmp_path):
+    def build(program, command=INSTALLED_TFHELP):
+        text = CONFIGURATION.replace("SOURCE", git_source(repository, "ssm-rerun")).replace(
+            "COMMAND", command
+        )
+        return Root(program, tmp_path / "root", aws.env | STRAYS).write(text)
+
+    return build
+
+
+def secret(word, then=""):
+    return script(word, f"# hunter2\n{then}")
+
+
+def test_first_apply_an_edit_a_failure_and_an_added_instance(aws, root_for):
+    root, web = root_for("terraform"), aws.launch(secret("A"))
+    web.edit(secret("A"))
+
+    def apply(code=0, **variables):
+        outcome = root.apply(**variables)
+        assert outcome.code == code
+        assert "hunter2" not in outcome.text + root.state
+        assert "suppressed" not in outcome.text
+        return " ".join(outcome.text.split())
+
+    first = apply(ids=[web.id], user_data=secret("A"))
+    assert "adopted, never run by tfhelp" in first
+    assert "change `triggers`" in first
+    assert ran(web) == ["A"]
+
+    assert "depends_on = [" in apply(1, user_data=secret("B"))
+    web.edit(secret("B"))
+    apply()
+    assert ran(web) == ["A", "B"]
+
+    web.edit(secret("C", "test -e /fixed"))
+    assert "exited with code 1" in apply(1, user_data=web.user_data.decode())
+    web.guest.sh("touch /fixed")
+    apply()
+    assert ran(web) == ["A", "B", "C", "C"]
+
+    added = aws.launch(script("new"))
+    added.edit(web.user_data)
+    added.guest.sh("touch /fixed")
+    apply(ids=[web.id, added.id])
+    assert (ran(web), ran(added)) == (["A", "B", "C", "C"], ["new", "C"])
+    assert root.plan_is_empty(ids=[added.id, web.id])
+
+
+def test_triggers_and_dry_run_on_a_mixed_fleet(aws, root_for):
+    root, tags = root_for("tofu"), {"Role": "web $HOME"}
+    web = aws.launch(script("A"), tags=tags)
+
+    def runs_after(**variables):
+        outcome = root.apply(**variables)
+        assert outcome.code == 0
+        assert "hunter2" not in outcome.text + root.state
+        assert "Using account" in outcome.text
+        return len(ran(web))
+
+    assert runs_after(tags=tags, triggers={"key": "hunter2"}) == 1
+    assert runs_after(triggers={"key": "2"}, dry_run=True) == 1
+    assert runs_after(dry_run=False) == 2
+    assert runs_after(dry_run=True) == runs_after(dry_run=False) == 2
+    assert runs_after(triggers={"key": "hunter2"}) == 3
+
+    old = aws.launch(script("other"))
+    old.edit(old.user_data)
+    revision = json.loads(root.state)["outputs"]["revision"]["value"]
+    adopt = ["ssm-rerun", "--adopt", "--instance-id", old.id, "--revision", revision]
+    assert run_process(adopt, aws.env).code == 0
+    assert runs_after(tags=None, ids=[web.id, old.id]) == 3
+    assert runs_after(triggers={}) == 3
+    assert ran(old) == ["other"]
+
+
+def test_run_on_create_with_base64_and_the_default_launcher(aws, root_for):
+    root, web = root_for("terraform-1.5", command="null"), aws.launch(script("A"), tags={"Name": "web"})
+    web.edit(gzip.compress(script("B").encode()))
+    text = base64.b64encode(web.user_data).decode()
+
+    outcome = root.apply(name="web", user_data=text, run_on_create=True)
+
+    assert (outcome.code, ran(web)) == (0, ["A", "B"])
+    assert "ran part-001" in outcome.text
+    assert text not in outcome.text + root.state
+    assert root.plan_is_empty()
