@@ -110,8 +110,12 @@ for part in parts:
         fault = "has no shebang (#!) or #cloud-config at the very start of its first line"
     else:
         left.add("%s (%s)" % (name, kind))
+    if fault and body.startswith(BOMS):
+        fault = BOM_FAULT
+    elif fault and body.decode("utf-8", "ignore").encode("utf-8") != body:
+        fault = "is not UTF-8 text; save it as UTF-8"
     if fault:
-        say("problem", "%s %s" % (name, BOM_FAULT if body.startswith(BOMS) else fault))
+        say("problem", "%s %s" % (name, fault))
 for name in [] if first_boot else sorted(left):
     say("left", name)
 

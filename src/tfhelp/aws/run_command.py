@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from itertools import islice
 
+from tfhelp.aws.instances import with_agent_online
 from tfhelp.aws.session import Rejected, Session
 from tfhelp.errors import Refused, Unknown
 from tfhelp.job import Job
@@ -112,13 +113,15 @@ def follow(job: Job, aws: Session, commands: Mapping[str, Sequence[str]]) -> Ite
     """Yield each instance's invocation once it has ended, at one request for each command and poll."""
     running = {name: command_id for command_id, ids in commands.items() for name in ids}
     for waited in job.waiter.polls():
+        # AWS gives up on a silent agent only after the execution limit, which is hours.
+        overdue = waited > _DELIVERY_TIMEOUT + 60
+        online = with_agent_online(aws, list(running)) if overdue else set()
         for command_id in dict.fromkeys(running.values()):
             listed = {each.instance_id: each for each in _invocations(aws, command_id)}
             for name in filter(running.__contains__, commands[command_id]):
                 invocation = listed.get(name) or Invocation(command_id, name, "Pending", "not listed", "")
-                # AWS itself gives up on a silent agent only after the execution limit too, which is hours.
-                undelivered = invocation.status in ("Pending", "Delayed") and waited > _DELIVERY_TIMEOUT + 60
-                if invocation.status in _FINAL or undelivered:
+                alive = invocation.status == "InProgress" and name in online
+                if invocation.status in _FINAL or (overdue and not alive):
                     del running[name]
                     yield invocation
         if not running:

@@ -118,6 +118,17 @@ def test_silent_agent_is_given_up_on_long_before_the_timeout(aws, edited, rerun_
     assert command.request["TimeoutSeconds"] < aws.timeline.now() - command.at < 900
 
 
+def test_long_script_is_followed_only_while_its_agent_lives(aws, rerun):
+    instance = aws.stand_in()
+    aws.ssm.duration = 86400
+    aws.timeline.after(1800, instance.stop)
+
+    outcome = rerun("--instance-id", instance.id, "--poll-interval", "30s")
+
+    assert (outcome.code, outcome.statuses) == (3, {instance.id: "unknown"})
+    assert 1800 <= aws.timeline.now() - aws.ssm.commands[0].at < 1900
+
+
 @pytest.mark.parametrize(("timeout", "limit"), [("5s", 3600), ("3h", 10800), ("9d", 172800)])
 def test_script_may_run_as_long_as_the_timeout_and_is_not_cut_short_by_it(aws, rerun, timeout, limit):
     outcome = rerun("--instance-id", aws.stand_in().id, "--timeout", timeout)

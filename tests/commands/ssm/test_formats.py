@@ -40,6 +40,7 @@ UNRUNNABLE = {
     "bom": ("\ufeff" + script("hunter2"), "byte-order mark"),
     "utf-16": (script("hunter2").encode("utf-16"), "byte-order mark"),
     "bom before mime": (b"\xef\xbb\xbf" + multipart(("x-shellscript", script("hunter2"))), "byte-order mark"),
+    "latin-1": (script("hunter2 café").encode("latin-1"), "not UTF-8"),
     "no shebang": ("echo hunter2 >>/ran\n", "no shebang"),
     "indented shebang": ("  " + script("hunter2"), "no shebang"),
     "broken yaml": (BROKEN_YAML, "broken YAML near line 4"),
