@@ -49,7 +49,7 @@ class Session:
         self.region = self._boto.region_name
         self.place = f"account {identity['Account']}, region {self.region}"
 
-    def read(self, action: str, **parameters: object) -> Any:  # noqa: ANN401
+    def read(self, action: str, **parameters: object) -> Any:
         def attempt() -> object:
             self.renew()
             return self.request(action, **parameters)
@@ -68,7 +68,7 @@ class Session:
         if self._job.waiter.now() >= self._renew_at:
             retry(self._job, self._sign_in)
 
-    def request(self, action: str, **parameters: object) -> Any:  # noqa: ANN401
+    def request(self, action: str, **parameters: object) -> Any:
         """One attempt."""
         service, operation = action.split(":")
         timeout = min(self._job.request_timeout, ceil(self._job.time_for_request()))

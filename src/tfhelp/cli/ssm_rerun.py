@@ -61,7 +61,7 @@ _SHA256 = _shaped("hash", "[0-9a-f]{64}", "a SHA-256 in 64 hexadecimal digits")
 @option("--expect-sha256", type=_SHA256, help="Refuse unless the user data, or its base64, has this hash.")
 @option("--fail-on-skipped", is_flag=True, help="Exit 1 if an instance that a tag found was skipped.")
 @cloud_options
-def ssm_rerun(**options: Any) -> None:  # noqa: ANN401
+def ssm_rerun(**options: Any) -> None:
     """Run changed EC2 user data once, in place.
 
     Scripts, write_files and runcmd run through Systems Manager. A record on each instance keeps them from
