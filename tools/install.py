@@ -1,6 +1,7 @@
 """Install a set of programs from conda-forge into .tools/SET, with a Terraform mirror of its providers."""
 
 import asyncio
+import os
 import shutil
 import sys
 from pathlib import Path
@@ -37,3 +38,5 @@ if __name__ == "__main__":
     shutil.rmtree(TOOLS / name, ignore_errors=True)
     asyncio.run(fetch(SETS[name], TOOLS / name))
     mirror_for_opentofu(TOOLS / name / "plugins")
+    # rattler's threads outlive its last call, and Python has crashed while shutting down around them.
+    os._exit(0)
