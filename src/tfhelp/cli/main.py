@@ -8,6 +8,7 @@ import click
 from tfhelp.cli.aks_upgrade import aks_upgrade
 from tfhelp.cli.ssm_rerun import ssm_rerun
 from tfhelp.cli.vmss_reimage import vmss_reimage
+from tfhelp.cli.why_replace import why_replace
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -27,3 +28,4 @@ def main() -> None:
 main.add_command(aks_upgrade)
 main.add_command(vmss_reimage)
 main.add_command(ssm_rerun)
+main.add_command(why_replace)

@@ -1,0 +1,85 @@
+"""`tfhelp why-replace`."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, BinaryIO
+
+import click
+
+from tfhelp.cli.console import Console, write
+from tfhelp.cli.options import TEXT, one_of, option
+from tfhelp.cli.output import print_json
+from tfhelp.cli.run import Command, attempt
+from tfhelp.errors import Failed, Refused
+from tfhelp.text import listing
+
+
+class WhyReplace(Command):
+    json_lists = ("notes", "changes")
+
+
+@click.command("why-replace", cls=WhyReplace, short_help="Name the root cause of each replacement in a plan.")
+@click.argument("plan", default="-", type=click.Path(readable=False), metavar="[PLAN | -]")
+@option("--json", "as_json", is_flag=True, help="Print the result as one JSON object.")
+@option("--markdown", is_flag=True, help="Print the result for a pull request comment.")
+@option("--show-values", is_flag=True, help="Show the forcing values, except secrets and user data.")
+@option(
+    "--fail-on",
+    type=TEXT,
+    multiple=True,
+    metavar="PATTERN",
+    help="Exit 1 if a matching address is replaced or deleted. * is the only wildcard. Repeat it for more.",
+)
+def why_replace(plan: str, **options: Any) -> None:  # noqa: ANN401
+    """Name the root cause of each replacement, deletion and forget in a plan, and a fix.
+
+    PLAN is a saved plan as JSON, from Terraform or OpenTofu; without it, standard input is read.
+
+    \b
+      terraform plan -out=tfplan
+      terraform show -json tfplan | tfhelp why-replace
+    """
+    one_of(options, ["as_json"], ["markdown"])
+    if plan == "-" and (sys.stdin is None or sys.stdin.isatty()):
+        raise click.UsageError(
+            "give a plan file, or pipe one in: terraform show -json tfplan | tfhelp why-replace"
+        )
+    fields: dict[str, object] = {name: [] for name in WhyReplace.json_lists}
+
+    def work() -> None:
+        from tfhelp.plan.rendering import as_markdown, as_text
+        from tfhelp.plan.report import report
+
+        with _opened(plan) as (stream, name):
+            found = report(stream, name, options["fail_on"], options["show_values"])
+        if options["as_json"]:
+            fields.update(found.as_json())
+        else:
+            write(sys.stdout, (as_markdown if options["markdown"] else as_text)(found))
+        if found.matched:
+            raise Failed(f"this plan replaces or deletes what --fail-on protects: {listing(found.matched)}.")
+
+    code, error = attempt(work)
+    if options["as_json"]:
+        print_json("why-replace", error, **fields)
+    if error:
+        Console(sys.stderr).error(error)
+    sys.exit(code)
+
+
+@contextmanager
+def _opened(path: str) -> Iterator[tuple[BinaryIO, str]]:
+    from tfhelp.plan.document import check_size
+
+    name = "standard input" if path == "-" else click.format_filename(path)
+    try:
+        if path == "-":
+            yield sys.stdin.buffer, name
+        else:
+            with open(path if os.path.exists(path) else path.strip(), "rb") as stream:
+                check_size(os.fstat(stream.fileno()).st_size, name)
+                yield stream, name
+    except OSError as error:
+        raise Refused(f"cannot read {name}: {error.strerror}.") from error
