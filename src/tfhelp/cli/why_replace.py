@@ -1,5 +1,6 @@
 """`tfhelp why-replace`."""
 
+import gc
 import os
 import sys
 from collections.abc import Iterator
@@ -61,7 +62,10 @@ def why_replace(plan: str, **options: Any) -> None:  # noqa: ANN401
         if found.matched:
             raise Failed(f"this plan replaces or deletes what --fail-on protects: {listing(found.matched)}.")
 
+    # A large plan is millions of objects that all stay in use; looking for garbage would double the time.
+    gc.disable()
     code, error = attempt(work)
+    gc.enable()
     if options["as_json"]:
         print_json("why-replace", error, **fields)
     if error:

@@ -48,9 +48,9 @@ class Dependencies:
                 dependencies.append(Dependency(seen_from(names, other), named, other in indirect))
         return sorted(dependencies, key=lambda dependency: (dependency.visible, dependency.indirect))
 
-    def _feeding(self, names: Names) -> list[Dependency]:
-        """Those whose values feed some change, once for each such attribute."""
-        relevant = self._plan.relevant
+    def _feeding(self, names: Names, is_change: bool) -> list[Dependency]:
+        """Those whose values feed some change, once for each such attribute. A finished read is no change."""
+        relevant = self._plan.relevant if is_change else {}
         return [
             replace(dependency, source=replace(dependency.source, attribute=attribute))
             for dependency in self.of(names)

@@ -42,12 +42,12 @@ def _kind(resource: Resource, difference: Difference, shifts: Shifts) -> Cause:
     old, new = difference.old, difference.new
     if difference.unknown:
         return Cause.ALWAYS_UNKNOWN
+    if is_comment_edit(difference) and not resource.undoes_drift(difference):
+        return Cause.COMMENT_ONLY
     if isinstance(old, str) and isinstance(new, str) and old.lower() == new.lower():
         return Cause.CASE_ONLY
     if resource.undoes_drift(difference):
         return Cause.DRIFT
-    if is_comment_edit(difference):
-        return Cause.COMMENT_ONLY
     return Cause.INDEX_SHIFT if shifts.explains(resource, difference) else Cause.CHANGED
 
 
@@ -78,15 +78,17 @@ def name_own_cause(
     # One real edit forces the replacement, whatever the other differences are.
     cause = next((kind for kind in (Cause.INDEX_SHIFT, Cause.CHANGED) if kind in kinds), kinds[0])
     first = own[kinds.index(cause)]
+    names = list(dict.fromkeys(path_text(difference.path[:1]) for difference in own))
     advice, known_cause = advice_for(resource, own)
+    if len(names) > 1:  # the advice settles only one of them
+        step.advice, advice, known_cause = advice, "", None
     step.cause = known_cause or cause
     if cause is Cause.INDEX_SHIFT:
         step.fix = shift_fix(resource.address)
     elif advice:
         step.fix = advice
     else:
-        origins = inputs.variables + inputs.hidden[-1:] if own[-1].path[:1] == own[0].path[:1] else ()
-        names = list(dict.fromkeys(path_text(difference.path[:1]) for difference in own))
+        origins = inputs.variables + inputs.hidden[-1:] if len(names) == 1 else ()
         step.fix = _FIXES[cause].format(
             name=codes(names),
             block=code(resource.address.block),

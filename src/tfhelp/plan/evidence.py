@@ -61,6 +61,13 @@ class Evidence:
         if not guess:
             return []
         if found[0].unknown:
+            if hits and all(s.dependency and not s.dependency.unexplained for s in matched):
+                # The equal value may be a second copy of what the local really reads.
+                near = [
+                    suspect for suspect in others if suspect.dependency and self._is_near(resource, suspect)
+                ]
+                _blame(step, inputs, near)
+                step.rivals |= bool(near)
             # A value that only contains an upstream one may well contain another.
             if rest or any(pair(d) not in s.pool.by_value for d, matches in hits.items() for s in matches):
                 return self._guess_unknown(resource, rest, others, inputs, step, bool(hits))
@@ -75,9 +82,10 @@ class Evidence:
     def _suspects(self, resource: Resource, inputs: Inputs, unknown: bool) -> list[Suspect]:
         links: list[tuple[Source, Dependency | None]] = [(source, None) for source in inputs.sources]
         if inputs.hidden:
-            named = {source.names for source in inputs.sources}
-            hidden = self._dependencies.feeding(resource.address.names)
-            links += [(link.source, link) for link in hidden if link.source.names not in named]
+            named = {(source.names, source.attribute[:1]) for source in inputs.sources}
+            for link in self._dependencies.feeding(resource.address.names, not resource.is_read_at_plan):
+                if named.isdisjoint((link.source.names, path) for path in ((), link.source.attribute)):
+                    links.append((link.source, link))
         suspects = []
         for source, dependency in links:
             if (pool := self._upstream.values(source, resource.address, unknown)).offers:
@@ -100,6 +108,7 @@ class Evidence:
             _blame(step, inputs, [suspect])
         near = [suspect for suspect in suspects if self._is_near(resource, suspect)]
         if exact or not rest:
+            _blame(step, inputs, [suspect for suspect in near if suspect.dependency])
             if len(near) > len(exact) or clocks:
                 step.doubt()
             return clocks
@@ -163,12 +172,14 @@ def _hits(found: list[Difference], suspects: list[Suspect]) -> dict[Difference, 
         for values in {(old, new), ("", new)}:
             by_value[values].append(difference)
     hits: dict[Difference, dict[Suspect, Pool]] = defaultdict(dict)
+    all_new = all(difference.old is None for difference in found)
     for suspect in suspects:
         for pool in filter(None, (suspect.namesake, suspect.pool)):
-            for values in sorted(by_value.keys() & pool.by_value.keys()):
+            offered = pool.by_new_value if all_new else pool.by_value
+            for values in sorted(by_value.keys() & offered.keys()):
                 if suspect.is_exact or not {"true", "false"} & set(values):
                     for difference in by_value[values]:
-                        hits[difference].setdefault(suspect, pool.by_value[values])
+                        hits[difference].setdefault(suspect, offered[values])
     for difference in [d for d in found if d not in hits][:_MOST_SEARCHED] if suspects else ():
         old, new = decoded(difference.old), decoded(difference.new)
         for suspect in suspects:

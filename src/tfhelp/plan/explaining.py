@@ -177,7 +177,7 @@ class Explainer:
         if own:
             name_own_cause(resource, own, inputs, self._shifts, step)
         if step.upstream and isinstance(first := step.upstream[0], Question):
-            step.advice = advice_for(resource, found, reads=first.resource.address.type)[0]
+            step.advice = step.advice or advice_for(resource, found, first.resource.address.type)[0]
         names = names or list(dict.fromkeys(path_text(difference.path[:1]) for difference in found))
         if step.cause in SAYS and not step.upstream:
             verb = SAYS[step.cause]
@@ -201,7 +201,7 @@ class Explainer:
                 arguments[self._expression(resource, difference), difference.unknown].append(difference)
         # An attribute that is unset, or set from a null variable, goes unknown in any replacement.
         # So an unknown that leads nowhere counts only if nothing else does.
-        perhaps_unset = []
+        perhaps_unset: list[tuple[list[Difference], Inputs]] = []
         for (expression, unknown), group in sorted(arguments.items(), key=lambda a: a[0] == (None, True)):
             inputs = self._references.inputs(resource.address.names, expression) if expression else _UNSEEN
             links = len(step.upstream)
@@ -212,7 +212,7 @@ class Explainer:
             if unknown and not is_function and len(step.upstream) == links:
                 perhaps_unset += [(rest, inputs)] if expression else []
                 continue
-            if inputs.hidden:
+            if inputs.hidden or (inputs.sources and not self._plan.dependencies):
                 step.doubt()
             own += rest
             own_inputs.append(inputs if expression else Inputs())

@@ -50,7 +50,7 @@ class Removals:
         # Many instances of one block share a fix, which keeps the text short.
         target = resource.address.text if self._deleted[resource.address.names] == 1 else "ADDRESS"
         forget = command("terraform", "state", "rm", target)
-        fix = f"to keep it, put it back in the configuration as {block}. To only stop managing it, run {forget}."
+        fix = f"to keep it, put it back in {block}'s configuration. To only stop managing it, run {forget}."
         step = Step(f"is deleted: {why}", cause=Cause.REMOVED, fix=fix)
         if others := self._renames.unpaired.get(resource.address.type):
             step.fix += f" If it was renamed and edited at once, add a moved block to {codes(others, 3)}."

@@ -4,7 +4,7 @@ All of it is indexed and kept, so that a wide for_each which reads another costs
 """
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -46,9 +46,16 @@ class Pool:
 
     @cached_property
     def by_value(self) -> "dict[Pair, Pool]":
+        return self._index(pair)
+
+    @cached_property
+    def by_new_value(self) -> "dict[Pair, Pool]":
+        return self._index(lambda difference: ("", as_text(difference.new)))
+
+    def _index(self, key: Callable[[Difference], Pair]) -> "dict[Pair, Pool]":
         found: dict[Pair, Pool] = defaultdict(lambda: Pool([], []))
         for offer in self.offers:
-            if any(values := pair(offer.difference)):
+            if any(values := key(offer.difference)):
                 found[values].offers.append(offer)
         return dict(found)
 

@@ -1,0 +1,98 @@
+import json
+import re
+
+from plans.building import REPLACE, Builder, answers, report_on, sample
+
+from benchmarks.plans import SHAPES
+from tfhelp.plan.rendering import as_markdown, as_text
+
+
+def test_tree_runs_from_the_root_to_the_replacement():
+    assert as_text(report_on(sample("module_depends_on"))) == (
+        "aws_vpc.main is updated, and that replaces 1 resource\n"
+        "└─ module.app.data.aws_vpc.this is read only at apply, because module.app has depends_on\n"
+        '   └─ module.app.aws_security_group.vm["vm-app-01"] is replaced: vpc_id is unknown\n'
+        "Fix: remove depends_on from module.app and pass the value in, or apply -target=aws_vpc.main first.\n"
+        "\n1 to replace.\n"
+    )
+
+
+def test_largest_group_comes_first():
+    text = as_text(report_on(sample("local_ambiguous")))
+
+    assert re.findall(r"^null_resource\.(\w+)", text, re.MULTILINE) == ["cause", "bystander", "unrelated"]
+
+
+def test_locals_inputs_and_outputs_on_the_way_are_named():
+    text = as_text(report_on(sample("nested_modules_through_local")))
+
+    assert "(through var.location, local.location)" in text
+    assert "(through module.env.vm_id, module.vm.id)" in text
+
+
+def test_undecided_change_is_not_drawn_under_a_candidate():
+    text = as_text(report_on(sample("local_repointed_no_refresh")))
+
+    assert "└─" not in text
+    assert "(candidates: null_resource.new, its own arguments) [not sure]" in text
+
+
+def test_large_tree_is_cut_and_counts_the_rest():
+    lines = as_text(report_on(SHAPES["deep_chain"](100))).splitlines()
+
+    assert lines[21] == "and 79 more; --json lists them all"
+    assert lines[-1] == "100 to replace."
+
+
+def test_markdown_has_the_tree_and_a_moved_block_to_copy():
+    text = as_markdown(report_on(sample("for_each_key_rename")))
+
+    assert '```text\nnull_resource.db["primary"] is deleted' in text
+    assert (
+        '```hcl\nmoved {\n  from = null_resource.db["primary"]\n  to   = null_resource.db["main"]\n}\n```'
+        in text
+    )
+
+
+def test_markdown_fits_in_a_comment():
+    text = as_markdown(report_on(SHAPES["renames"](1000)))
+
+    assert 50_000 < len(text) < 65_536
+    assert text.endswith("`--json` lists every change.\n")
+
+
+def hostile_report(key):
+    plan = Builder()
+    plan.change(f'x_vm.a["{key}"]', REPLACE, {}, {}, {}, "replace_because_tainted")
+    plan.change(f'aws_instance.a["{key}"]', ["update"], {"user_data": "a"}, {"user_data": "b"}, {})
+    plan.delete(f'x_db.a["{key}"]', {"name": "a"})
+    plan.create(f'x_db.b["{key}"]', {"name": "a"})
+    plan.replace("x_map.a", {"m": {key: "a"}}, {"m": {key: key}}, {}, ["m"])
+    plan.delete("x_ip.a", {}, reason=key)
+    return report_on(plan, show_values=True, fail_on=[key])
+
+
+def test_nothing_in_a_plan_drives_a_terminal_or_a_runner():
+    report = hostile_report("\x1b[2J\n::error::\u202e\x00\x9b\ud800##vso[task.complete]##[group]")
+
+    for text in (as_text(report), as_markdown(report)):
+        assert all(line.isprintable() and not line.startswith("::") for line in text.split("\n"))
+        assert "##" not in text
+    assert not re.search(r"(?<!\\)\\u(001b|202e|0000)", json.dumps(report.as_json()))
+
+
+def test_markdown_keeps_all_plan_text_inside_code():
+    text = as_markdown(hostile_report("``` <img src=x> ` [EVIL](x) @EVIL ````"))
+
+    prose = re.sub(r"^(`{3,})\w+\n.*?\n\1$", "", text, flags=re.DOTALL | re.MULTILINE)
+    prose = re.sub(r"(?<!`)(`+)(?!`).*?(?<!`)\1(?!`)", "", prose)
+    assert "EVIL" in text
+    assert "**Fix:**" in prose
+    assert not re.search("EVIL|<|`", prose)
+
+
+def test_spaces_and_accents_in_a_key_are_kept():
+    plan = Builder()
+    plan.edit('x_vm.a["é  日本"]')
+
+    assert list(answers(plan)) == ['x_vm.a["é  日本"]']

@@ -1,0 +1,142 @@
+import pytest
+from plans.building import REPLACE, UNKNOWN, Builder, answers, constant, reads, result, verdict
+
+from benchmarks.plans import SHAPES
+
+
+@pytest.fixture
+def plan():
+    return Builder()
+
+
+def test_chain_deeper_than_the_stack_keeps_both_ends():
+    found = answers(SHAPES["deep_chain"](1500))
+
+    assert found["x_link.n19"]["chain"] == [f"x_link.n{n}" for n in range(19, -1, -1)]
+    assert found["x_link.n1499"]["chain"] == [
+        *(f"x_link.n{n}" for n in range(1499, 1489, -1)),
+        "... 1481 more",
+        *(f"x_link.n{n}" for n in range(8, -1, -1)),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("shape", "address", "first_root", "cause", "confidence"),
+    [
+        ("deep_chain_through_locals", "x_link.n99", "x_link.n0", "changed", "likely"),
+        ("deep_chain_of_modules", "module.m99.x_link.this", "module.m0.x_link.this", "changed", "certain"),
+        ("wide_for_each", 'x_vm.all["k7"]', 'x_net.all["k7"]', "changed", "certain"),
+        ("all_read_all", 'module.vm["v7"].x_vm.this', 'x_net.all["k0"]', "changed", "unknown"),
+        ("one_reads_all", "x_hub.this", "x_net.n0", "changed", "certain"),
+        ("deferred_modules", 'module.app["k7"].x_vm.this', "module.net.x_net.n0", "deferred_data", "certain"),
+        ("triggered", 'x_vm.all["v7"]', 'x_net.all["k0"]', "triggered", "unknown"),
+        ("renames", "x_user.all[7]", "x_user.all[7]", "renamed", "likely"),
+        ("count_shift", "x_user.all[99]", "x_user.all[99]", "index_shift", "likely"),
+    ],
+)
+def test_benchmark_shapes_get_the_right_answer(shape, address, first_root, cause, confidence):
+    found = answers(SHAPES[shape](100))
+
+    assert len(found) == 100
+    change = found[address]
+    assert (change["roots"][0], change["cause"], change["confidence"]) == (first_root, cause, confidence)
+
+
+def test_a_cut_list_of_roots_is_announced():
+    found = result(SHAPES["all_read_all"](100))
+
+    assert max(len(change["roots"]) for change in found["changes"]) == 20
+    assert found["notes"] == ["Some changes have more than 20 roots; only the first 20 are listed."]
+
+
+def test_cycle_of_old_dependencies_ends_in_doubt(plan):
+    for one, other in ("ab", "ba"):
+        plan.follow(f"x_t.{one}", "hash", "local.x", deps=[f"x_t.{other}"])
+        plan.feeds(f"x_t.{one}", "id")
+
+    assert [change["confidence"] for change in answers(plan).values()] == ["unknown", "unknown"]
+
+
+def test_object_deleted_outside_is_the_root_but_no_change(plan):
+    plan.create("x_net.a", {})
+    plan.drift("x_net.a", {"id": "net-1"}, None)
+    plan.follow("x_vm.a", "net-1", "x_net.a.id")
+
+    assert list(answers(plan)) == ["x_vm.a"]
+    assert verdict(plan, "x_vm.a") == (["x_net.a"], "deleted_outside", "certain")
+
+
+def test_drift_in_an_unchanged_resource_is_the_root(plan):
+    plan.change("x_ip.a", ["no-op"], {"ip": "10.0.0.2"}, {"ip": "10.0.0.2"}, {})
+    plan.drift("x_ip.a", {"ip": "10.0.0.1"}, {"ip": "10.0.0.2"})
+    plan.replace("x_vm.a", {"ip": "10.0.0.1"}, {"ip": "10.0.0.2"}, {"ip": reads("x_ip.a.ip")})
+
+    assert verdict(plan, "x_vm.a") == (["x_ip.a"], "drift", "likely")
+
+
+def test_attribute_set_from_a_null_variable_is_not_taken_for_a_function(plan):
+    arguments = {"image": constant("new"), "zone": reads("var.zone")}
+    plan.replace("x_vm.a", {"image": "old", "zone": "a"}, {"image": "new", "zone": UNKNOWN}, arguments)
+    plan.follow("x_disk.a", "a", "x_vm.a.zone")
+
+    assert verdict(plan, "x_vm.a") == (["x_vm.a"], "changed", "certain")
+    assert verdict(plan, "x_disk.a") == (["x_vm.a"], "changed", "certain")
+
+
+def test_dynamic_block_is_traced_through_the_state(plan):
+    plan.edit("x_key.a")
+    plan.edit("x_key.bystander")
+    plan.feeds("x_key.a", "id")
+    before = {"disk": [{"key": "id-of-x_key.a", "iops": 100}]}
+    after = {"disk": [{"key": UNKNOWN, "iops": UNKNOWN}]}
+    plan.replace("x_vm.a", before, after, {}, ["disk"], deps=["x_key.bystander", "x_key.a"])
+
+    assert verdict(plan, "x_vm.a") == (["x_key.a"], "changed", "likely")
+
+
+def test_reordered_set_of_blocks_adds_no_root(plan):
+    plan.edit("x_key.a")
+    first, second = {"name": "a", "key": "id-of-x_key.a"}, {"name": "b", "key": "fixed"}
+    blocks = [
+        {"name": constant("a"), "key": reads("x_key.a.id")},
+        {"name": constant("b"), "key": constant(1)},
+    ]
+    plan.replace(
+        "x_vm.a", {"disk": [first, second]}, {"disk": [second, first | {"key": UNKNOWN}]}, {"disk": blocks}
+    )
+
+    assert verdict(plan, "x_vm.a") == (["x_key.a"], "changed", "certain")
+
+
+def test_unknown_that_nothing_explains_is_called_unknown(plan):
+    plan.replace("x_vm.a", {"zone": "a"}, {"zone": UNKNOWN}, {}, ["zone"])
+
+    assert verdict(plan, "x_vm.a") == (["x_vm.a"], "unknown", "unknown")
+
+
+def test_new_reason_is_not_guessed_at(plan):
+    plan.change("x_vm.a", REPLACE, {"name": "a"}, {"name": "b"}, {}, "replace_because_of_the_moon")
+
+    assert verdict(plan, "x_vm.a") == (["x_vm.a"], "unknown", "unknown")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "want"),
+    [
+        ("web-eu-west-1", "web-us-east-1", (["data.x_region.a"], "data_changed", "likely")),
+        ("app-us-east-1", "web-us-east-1", (["x_vm.a"], "changed", "certain")),
+        ("9f86d081", "60303ae2", (["data.x_region.a", "x_vm.a"], "unknown", "unknown")),
+    ],
+)
+def test_data_source_is_blamed_only_if_its_value_is_what_changed(plan, old, new, want):
+    plan.data("data.x_region.a", {"name": "us-east-1"})
+    plan.replace("x_vm.a", {"name": old}, {"name": new}, {"name": reads("var.app", "data.x_region.a.name")})
+
+    assert verdict(plan, "x_vm.a") == want
+
+
+def test_trigger_that_the_state_does_not_show_is_unknown(plan):
+    plan.edit("x_net.a")
+    plan.change("x_vm.a", REPLACE, {"id": "1"}, {"id": UNKNOWN}, {}, "replace_by_triggers")
+
+    assert verdict(plan, "x_vm.a") == (["x_vm.a"], "triggered", "unknown")
