@@ -142,6 +142,25 @@ def test_locals_and_candidates(start):
     assert "relayed < relay < a" in chains(changes)
 
 
+def test_lists_of_instances_that_shrink_and_grow(start):
+    root = start(
+        thing("fewer", "null", 'count = var.v == "one" ? 2 : 1'),
+        thing("more", "count.index", 'count = var.v == "one" ? 1 : 2'),
+        thing("shrinks", "T.fewer[*].id"),
+        thing("joined", 'join(",", T.fewer[*].id)'),
+        thing("grows", "T.more[*].id"),
+        thing("own", "[T.fewer[0].id, var.v]"),
+    )
+
+    assert chains(explain(root)) == {
+        "fewer[1]": ("removed", "likely"),
+        "shrinks < fewer[1]": ("removed", "likely"),
+        "joined < fewer[1]": ("removed", "likely"),
+        "grows < more[1]": ("changed", "likely"),
+        "own": ("changed", "certain"),
+    }
+
+
 def test_deferred_reads_and_triggers(start):
     root = start(
         thing("up", "null", "input = var.v"),

@@ -109,7 +109,7 @@ class Evidence:
         near = [suspect for suspect in suspects if self._is_near(resource, suspect)]
         if exact or not rest:
             _blame(step, inputs, [suspect for suspect in near if suspect.dependency])
-            if len(near) > len(exact) or clocks:
+            if len(near) > len(exact) or len(exact) > len(rest) or clocks:
                 step.doubt()
             return clocks
         if matched or near:
@@ -138,9 +138,9 @@ class Evidence:
         if not suspects:
             return rest
         was = " ".join(decoded(value) for _, value in leaves(resource.before.get(rest[0].path[0])))
-        suspects = [suspect for suspect in suspects if _may_have_changed(suspect, was)]
-        if suspects:
-            step.doubt()
+        shrank = any(difference.new is None for difference in rest)
+        step.doubt()
+        suspects = [suspect for suspect in suspects if _may_have_changed(suspect, "" if shrank else was)]
         if exact := [s for s in suspects if s.is_exact and not s.example.is_read_at_plan]:
             for suspect in exact:
                 _blame(step, inputs, [suspect])

@@ -208,11 +208,13 @@ class Explainer:
             needed = bool(expression or not unknown or not (own or links or perhaps_unset))
             if not (rest := self._evidence.weigh(resource, group, inputs, step, guess and needed)):
                 continue
-            is_function = (expression and not expression.references) or any(map(was_a_timestamp, rest))
+            is_call = expression and not expression.references and len(rest[0].path) == 1
+            is_function = is_call or any(map(was_a_timestamp, rest))
             if unknown and not is_function and len(step.upstream) == links:
                 perhaps_unset += [(rest, inputs)] if expression else []
                 continue
-            if inputs.hidden or (inputs.sources and not self._plan.dependencies):
+            # A plan shows neither what a local is nor what a data source gave before.
+            if inputs.hidden or any(source.is_data for source in inputs.sources):
                 step.doubt()
             own += rest
             own_inputs.append(inputs if expression else Inputs())

@@ -21,6 +21,10 @@ class Source:
     # It is one part of a larger value, and the reader may take another.
     loose: bool = False
 
+    @property
+    def is_data(self) -> bool:
+        return self.names[-1].startswith("data.")
+
 
 @dataclass(frozen=True, slots=True)
 class Inputs:

@@ -91,7 +91,7 @@ class Upstream:
         """What becomes unknown in the source, or else what takes a new, known value."""
         keys = _bound(source, reader)
         if (key := (source.names, keys, source.attribute, unknown)) not in self._pools:
-            instances = [r for r in self._select(source.names, keys) if r.after or r.after_unknown]
+            instances = self._select(source.names, keys)
             offers = [offer for r in instances for offer in self._offers(r, source.attribute, unknown)]
             self._pools[key] = Pool(instances, offers)
         return self._pools[key]
@@ -119,6 +119,11 @@ class Upstream:
         return self._by_keys[names, fixed].get(chosen(keys), [])
 
     def _offers(self, resource: Resource, attribute: Names, unknown: bool) -> Iterable[Offer]:
+        if resource.is_lost and not (resource.after or resource.after_unknown):
+            # It drops out of a list such as `a[*].id`. Its other values are too often shared to tell.
+            gone = () if unknown else resource.differences(attribute or ("id",))
+            yield from (Offer(difference, Question(resource)) for difference in gone)
+            return
         block = self._plan.blocks.get(resource.address.names)
 
         for difference in resource.differences(attribute):

@@ -109,7 +109,7 @@ class Waits:
         return Group(members, rivals=False), targets
 
     def _pending(self, sources: Iterable[Source], reader: Address) -> list[Group]:
-        managed = (source for source in sources if not source.names[-1].startswith("data."))
+        managed = (source for source in sources if not source.is_data)
         pools = (self._upstream.changes(source, reader, _PENDING) for source in managed)
         return [pool.everything for pool in pools if pool.offers]
 

@@ -124,7 +124,7 @@ def test_new_reason_is_not_guessed_at(plan):
     ("old", "new", "want"),
     [
         ("web-eu-west-1", "web-us-east-1", (["data.x_region.a"], "data_changed", "likely")),
-        ("app-us-east-1", "web-us-east-1", (["x_vm.a"], "changed", "certain")),
+        ("app-us-east-1", "web-us-east-1", (["x_vm.a"], "changed", "likely")),
         ("9f86d081", "60303ae2", (["data.x_region.a", "x_vm.a"], "unknown", "unknown")),
     ],
 )
@@ -133,6 +133,22 @@ def test_data_source_is_blamed_only_if_its_value_is_what_changed(plan, old, new,
     plan.replace("x_vm.a", {"name": old}, {"name": new}, {"name": reads("var.app", "data.x_region.a.name")})
 
     assert verdict(plan, "x_vm.a") == want
+
+
+def test_list_that_shrinks_may_be_the_data_source(plan):
+    plan.data("data.x_nets.a", {"ids": ["net-1"]})
+    plan.replace("x_vm.a", {"n": ["net-1", "net-2"]}, {"n": ["net-1"]}, {"n": reads("data.x_nets.a.ids")})
+
+    assert verdict(plan, "x_vm.a") == (["data.x_nets.a", "x_vm.a"], "unknown", "unknown")
+
+
+def test_computed_part_of_an_object_made_by_a_function_is_no_cause(plan):
+    plan.edit("x_net.a")
+    before = {"net": "id-of-x_net.a", "spec": {"size": 1, "zone": "a"}}
+    after = {"net": UNKNOWN, "spec": {"size": 1, "zone": UNKNOWN}}
+    plan.replace("x_vm.a", before, after, {"net": reads("x_net.a.id"), "spec": {}})
+
+    assert verdict(plan, "x_vm.a") == (["x_net.a"], "changed", "certain")
 
 
 def test_trigger_that_the_state_does_not_show_is_unknown(plan):
