@@ -63,17 +63,17 @@ class Evidence:
         if found[0].unknown:
             if hits and all(s.dependency and not s.dependency.unexplained for s in matched):
                 # The equal value may be a second copy of what the local really reads.
-                near = [
-                    suspect for suspect in others if suspect.dependency and self._is_near(resource, suspect)
-                ]
+                near = [s for s in others if s.dependency and self._is_near(resource, s)]
                 _blame(step, inputs, near)
-                step.rivals |= bool(near)
+                rest += filter(was_a_timestamp, hits)
+                step.rivals |= bool(near or any(map(was_a_timestamp, hits)))
             # A value that only contains an upstream one may well contain another.
             if rest or any(pair(d) not in s.pool.by_value for d, matches in hits.items() for s in matches):
                 return self._guess_unknown(resource, rest, others, inputs, step, bool(hits))
         elif rest:
-            if hits:
+            if hits:  # the rest may be made from what matched
                 step.doubt()
+                step.rivals |= bool(inputs.hidden)
             return self._guess_known(resource, rest, others, inputs, step)
         if any(suspect.is_exact and not suspect.example.is_read_at_plan for suspect in others):
             step.doubt()  # the other branch of a conditional, perhaps, or one that it has just switched to
@@ -180,13 +180,15 @@ def _hits(found: list[Difference], suspects: list[Suspect]) -> dict[Difference, 
                 if suspect.is_exact or not {"true", "false"} & set(values):
                     for difference in by_value[values]:
                         hits[difference].setdefault(suspect, offered[values])
-    for difference in [d for d in found if d not in hits][:_MOST_SEARCHED] if suspects else ():
+    unsure = [d for d in found if all(suspect.dependency for suspect in hits.get(d, ()))]
+    for difference in unsure[:_MOST_SEARCHED] if suspects else ():
         old, new = decoded(difference.old), decoded(difference.new)
         for suspect in suspects:
-            if len(suspect.likeliest.by_value) <= _MOST_SEARCHED:
-                pools = (p for values, p in suspect.likeliest.by_value.items() if _within(values, old, new))
-                if part := next(pools, None):
-                    hits[difference][suspect] = part
+            offered = suspect.likeliest.by_value
+            if len(offered) <= _MOST_SEARCHED and (parts := [v for v in offered if _within(v, old, new)]):
+                # net-1 is inside net-12 too.
+                longest = max(parts, key=lambda values: len("".join(values)))
+                hits[difference].setdefault(suspect, offered[longest])
     return hits
 
 
@@ -218,7 +220,8 @@ def _blame_matches(step: Step, inputs: Inputs, difference: Difference, matches: 
     suspects = [suspect for suspect in matches if not suspect.dependency] or list(matches)
     step.upstream.append(one_of(matches[suspect].question for suspect in suspects))
     step.via = step.via or _via(suspects[0], inputs)
-    distinctive = max(map(len, pair(difference))) >= _SHORTEST_ID
+    values = pair(difference)
+    distinctive = values in suspects[0].pool.by_value and max(map(len, values)) >= _SHORTEST_ID
     if suspects[0].dependency or not (suspects[0].is_exact or distinctive):
         step.doubt()
 

@@ -151,6 +151,33 @@ def test_computed_part_of_an_object_made_by_a_function_is_no_cause(plan):
     assert verdict(plan, "x_vm.a") == (["x_net.a"], "changed", "certain")
 
 
+def test_id_that_starts_like_another_is_not_taken_for_it(plan):
+    for index in (1, 12):
+        plan.replace(f"x_net.a[{index}]", {"id": f"network-{index}", "n": 1}, {"n": 2}, {"n": constant(2)})
+    plan.follow("x_vm.a", "in/network-12", "x_net.a", "var.index")
+
+    assert verdict(plan, "x_vm.a") == (["x_net.a[12]"], "changed", "likely")
+
+
+@pytest.mark.parametrize(
+    ("old", "roots"), [("in/id-of-x_net.a", {"x_net.a", "x_net.b"}), ("2030-01-01T00:00:00Z", {"x_vm.a"})]
+)
+def test_value_that_another_dependency_happens_to_share_decides_nothing(plan, old, roots):
+    plan.edit("x_net.a")
+    plan.replace("x_net.b", {"id": old, "n": 1}, {"n": 2}, {"n": constant(2)}, deps=["x_net.a"])
+    arguments = {"parent": reads("local.parent"), "note": reads("x_net.b.id")}
+    plan.replace(
+        "x_vm.a", {"parent": old}, {"parent": UNKNOWN}, arguments, ["parent"], deps=["x_net.a", "x_net.b"]
+    )
+    for name in "ab":
+        plan.feeds(f"x_net.{name}", "id")
+
+    found, _, confidence = verdict(plan, "x_vm.a")
+
+    assert confidence == "unknown"
+    assert roots <= set(found)
+
+
 def test_trigger_that_the_state_does_not_show_is_unknown(plan):
     plan.edit("x_net.a")
     plan.change("x_vm.a", REPLACE, {"id": "1"}, {"id": UNKNOWN}, {}, "replace_by_triggers")
