@@ -33,7 +33,7 @@ class WhyReplace(Command):
     metavar="PATTERN",
     help="Exit 1 if a matching address is replaced or deleted. * is the only wildcard. Repeat it for more.",
 )
-def why_replace(plan: str, **options: Any) -> None:  # noqa: ANN401
+def why_replace(plan: str, **options: Any) -> None:
     """Name the root cause of each replacement, deletion and forget in a plan, and a fix.
 
     PLAN is a saved plan as JSON, from Terraform or OpenTofu; without it, standard input is read.
