@@ -21,7 +21,7 @@ test-providers: setup .tools/providers/.done .tools/az/.done
 	$(BIN)/pytest -n auto tests/providers
 
 test-faults: setup
-	$(BIN)/pytest -n auto tests/faults --every-fault
+	$(BIN)/pytest -n 4 tests/sweep --every-fault
 
 bench: setup .tools/az/.done
 	@$(BIN)/python -m benchmarks

@@ -12,6 +12,16 @@ from fakecloud.environment import isolated_environment
 from harness.terraform import publish
 
 
+def pytest_addoption(parser):
+    parser.addoption("--every-fault", action="store_true", help="the whole fault sweep, not a seeded sample")
+
+
+def pytest_terminal_summary(terminalreporter):
+    reports = terminalreporter.stats.get("passed", [])
+    if tried := sum(dict(report.user_properties).get("faults", 0) for report in reports):
+        terminalreporter.write_line(f"{tried} faults were tried.")
+
+
 @pytest.fixture(autouse=True)
 def isolation(tmp_path, monkeypatch):
     """No inherited cloud settings, and in this process no look-up of any host but loopback."""

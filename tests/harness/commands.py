@@ -48,10 +48,10 @@ def run_here(args, clock, env=None, stdin=None):
     return Outcome(done.exit_code, done.stdout, done.stderr)
 
 
-def start(args, env=None, **settings):
+def start(args, env=None, program=(TFHELP,), **settings):
     pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     env = {name: value for name, value in {**os.environ, **(env or {})}.items() if value is not None}
-    return subprocess.Popen([TFHELP, *map(str, args)], env=env, text=True, **pipes | settings)
+    return subprocess.Popen([*program, *map(str, args)], env=env, text=True, **pipes | settings)
 
 
 def finish(process):

@@ -1,6 +1,7 @@
 import json
 
 import pytest
+
 from plans.building import SAMPLES, Builder
 
 INNER = 'module.app["eu.1"].module.db.aws_db_instance.main["a?[b]"]'

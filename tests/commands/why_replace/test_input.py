@@ -3,9 +3,9 @@ import os
 import pty
 
 import pytest
-from plans.building import SAMPLES, sample
 
 from harness.commands import run_process
+from plans.building import SAMPLES, sample
 from tfhelp.plan import document
 
 PLAN = (SAMPLES / "for_each_key_rename/plan.json").read_text().replace("primary", "prïmary")

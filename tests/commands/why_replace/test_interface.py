@@ -1,11 +1,11 @@
 import re
 
 import pytest
-from plans.building import SAMPLES
 
 from demo.why_replace import PUZZLES
 from harness.commands import run_process
 from harness.paths import ROOT
+from plans.building import SAMPLES
 from tfhelp.plan.steps import Cause
 
 PLAN = SAMPLES / "module_depends_on/plan.json"

@@ -11,6 +11,7 @@ from fakecloud.aws import faults
 from fakecloud.aws.agent import StandInGuest
 from fakecloud.aws.ec2 import REGION, Ec2, Instance, as_bytes
 from fakecloud.aws.protocol import AwsError, action_of, calls, error_to, reply_to
+from fakecloud.aws.provisioning import Provisioning
 from fakecloud.aws.ssm import Ssm
 from fakecloud.aws.sts import ACCESS_KEY, SECRET_KEY, Sts
 from fakecloud.clock import RealClock, Timeline
@@ -25,9 +26,8 @@ class FakeAws:
         self.sts = Sts(self.timeline)
         self.ec2 = Ec2(self.sts)
         self.ssm = Ssm(self.timeline, self.ec2)
-        self.actions = (
-            self.sts.actions | self.ec2.actions | self.ssm.actions
-        )  # each turns a request into fields
+        # Each turns a request into the fields of its reply.
+        self.actions = self.sts.actions | self.ec2.actions | self.ssm.actions | Provisioning(self).actions
         self.allowed = None  # a set of actions, to stand for an IAM policy
         self.server = Server(self._serve, self.timeline)
         self.env = {

@@ -26,6 +26,8 @@ class Instance:
     registered: bool = True  # if not, SendCommand refuses the instance, whatever `ping` shows
     reachable: bool = True  # if not, commands are accepted but never delivered
 
+    launched_with: dict = field(default_factory=dict)  # what only the provider reads back
+
     def stop(self):
         self.state = "stopped"
         self.guest.power_off()
@@ -86,8 +88,9 @@ class Ec2:
         return {"reservationSet": [{"instancesSet": [_shown(each)]} for each in some], "nextToken": token}
 
     def _attribute(self, request):
-        assert request.form["Attribute"] == "userData"
         instance = self._named(request, request.form["InstanceId"])
+        if (attribute := request.form["Attribute"]) != "userData":
+            return {attribute: {"value": "stop" if attribute.endswith("Behavior") else "false"}}
         value = base64.b64encode(instance.user_data).decode() or None
         return {"instanceId": instance.id, "userData": {"value": value}}
 
@@ -115,4 +118,5 @@ def _shown(instance):
         "platform": "windows" if instance.windows else None,
         "iamInstanceProfile": profile if instance.has_profile else None,
         "tagSet": [{"key": key, "value": value} for key, value in instance.tags.items()] or None,
+        **instance.launched_with,
     }

@@ -1,4 +1,4 @@
-"""AWS on the wire: JSON for Systems Manager, form posts and XML for EC2 and STS."""
+"""AWS on the wire: JSON for Systems Manager, form posts and XML for EC2, STS and IAM."""
 
 import re
 from xml.sax.saxutils import escape
@@ -31,30 +31,31 @@ def reply_to(request, fields):
     service, operation = action_of(request).split(":")
     if service == "ssm":
         return Reply(200, fields, {"Content-Type": "application/x-amz-json-1.1"})
-    inner = {f"{operation}Result": fields} if service == "sts" else fields
-    return _xml_reply(200, {f"{operation}Response": inner})
+    if service == "ec2":
+        return _xml_reply(200, {f"{operation}Response": fields})
+    return _xml_reply(200, {f"{operation}Response": {f"{operation}Result": fields}}, item="member")
 
 
 def error_to(request, error):
     service, fields = signer(request)[2], {"Code": error.code, "Message": error.message}
     if service == "ssm":
         return Reply(error.status, {"__type": error.code, "Message": error.message})
-    if service == "sts":
+    if service != "ec2":
         return _xml_reply(error.status, {"ErrorResponse": {"Error": fields}})
     return _xml_reply(error.status, {"Response": {"Errors": {"Error": fields}}})
 
 
-def _xml_reply(status, document):
-    return Reply(status, _xml(document).encode(), {"Content-Type": "text/xml"})
+def _xml_reply(status, document, item="item"):
+    return Reply(status, _xml(document, item).encode(), {"Content-Type": "text/xml"})
 
 
-def _xml(value):
+def _xml(value, item):
     if isinstance(value, dict):
         return "".join(
-            f"<{name}>{_xml(inner)}</{name}>" for name, inner in value.items() if inner is not None
+            f"<{name}>{_xml(inner, item)}</{name}>" for name, inner in value.items() if inner is not None
         )
     if isinstance(value, list):
-        return "".join(f"<item>{_xml(inner)}</item>" for inner in value)
+        return "".join(f"<{item}>{_xml(inner, item)}</{item}>" for inner in value)
     return escape(str(value))
 
 

@@ -1,6 +1,7 @@
 import base64
 
 import pytest
+
 from plans.building import REPLACE, UNKNOWN, Builder, answers, constant, reads, sample, verdict
 
 

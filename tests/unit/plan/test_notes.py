@@ -1,4 +1,5 @@
 import pytest
+
 from plans.building import UNKNOWN, Builder, result, sample
 
 SCALE_SET = "azurerm_linux_virtual_machine_scale_set"

@@ -1,9 +1,8 @@
 import json
 import re
 
-from plans.building import REPLACE, Builder, answers, report_on, sample
-
 from benchmarks.plans import SHAPES
+from plans.building import REPLACE, Builder, answers, report_on, sample
 from tfhelp.plan.rendering import as_markdown, as_text
 
 

@@ -2,9 +2,9 @@ import copy
 import json
 
 import pytest
-from plans.building import SAMPLES, answers, report_on, result, sample
 
 from harness.paths import shared_data
+from plans.building import SAMPLES, answers, report_on, result, sample
 from tfhelp.errors import Refused
 from tfhelp.plan.rendering import as_markdown, as_text
 

@@ -2,8 +2,8 @@ import base64
 import json
 
 import pytest
-from plans.building import Builder, answers, constant, report_on, sample
 
+from plans.building import Builder, answers, constant, report_on, sample
 from tfhelp.plan.rendering import as_markdown, as_text
 
 SECRET = "hunter2-and-more"

@@ -1,7 +1,7 @@
 import pytest
-from plans.building import REPLACE, UNKNOWN, Builder, answers, constant, reads, result, verdict
 
 from benchmarks.plans import SHAPES
+from plans.building import REPLACE, UNKNOWN, Builder, answers, constant, reads, result, verdict
 
 
 @pytest.fixture
