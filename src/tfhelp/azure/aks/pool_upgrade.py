@@ -104,7 +104,7 @@ class PoolUpgrade:
         while True:
             yield
             due = operation.poll()
-            if operation.status:
+            if operation.status and operation.running:
                 self._say(operation.status)
             if operation.error:
                 return before, moved
