@@ -3,7 +3,7 @@ import random
 import pytest
 
 from tfhelp.azure.vmss.api import Batch
-from tfhelp.azure.vmss.next_batch import plan_batches
+from tfhelp.azure.vmss.next_batch import plan_batches, services
 from tfhelp.azure.vmss.scale_set import Instance
 from tfhelp.azure.vmss.wanted import Care
 from tfhelp.errors import Refused
@@ -13,6 +13,10 @@ CARE = Care(None, None, 60, None, skip_health_check=False, allow_downtime=False,
 
 def instance(name, zone="", health="healthy"):
     return Instance(name, name, name, zone, None, "succeeded", "running", False, True, "disk", health, None)
+
+
+def plan(stale, everyone, size):
+    return plan_batches(stale, services(everyone, [], CARE), size, CARE, canary=True, begun=())
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -28,10 +32,10 @@ def test_properties_of_random_fleets(seed):
         healthy = {each for each in everyone if each.health == "healthy"}
         if len(healthy) == 1 and set(stale) == healthy:
             with pytest.raises(Refused, match="--allow-downtime"):
-                plan_batches(stale, everyone, size, CARE, canary=True, begun=())
+                plan(stale, everyone, size)
             continue
 
-        batches = plan_batches(stale, everyone, size, CARE, canary=True, begun=())
+        batches = plan(stale, everyone, size)
 
         order = [each for batch in batches for each in batch]
         assert sorted(order, key=str) == sorted(stale, key=str)
@@ -49,9 +53,9 @@ def test_properties_of_random_fleets(seed):
 def test_instance_without_a_reading_does_not_stand_in_for_a_healthy_one():
     healthy, silent = instance("0"), instance("1", health="")
 
-    assert plan_batches([healthy, silent], [healthy, silent], 2, CARE, True, ()) == [[silent], [healthy]]
+    assert plan([healthy, silent], [healthy, silent], 2) == [[silent], [healthy]]
     with pytest.raises(Refused):
-        plan_batches([healthy], [healthy, silent], 2, CARE, True, ())
+        plan([healthy], [healthy, silent], 2)
 
 
 @pytest.mark.parametrize("ids", [[], ["*"], [""], ["1", "*"], ["1 "]])

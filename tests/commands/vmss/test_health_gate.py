@@ -143,3 +143,46 @@ def test_warning_before_a_canary_that_could_block_its_own_fix(
     before_canary = roll().stderr.partition("(canary)")[0]
 
     assert ("raise max_unhealthy_instance_percent to 25" in before_canary) == warned
+
+
+@pytest.mark.parametrize(
+    "aside", [{"power": "stopped"}, {"protection": {"protectFromScaleSetActions": True}}]
+)
+def test_failed_canary_that_is_put_aside_still_holds_the_rerun(changed_set, roll, aside):
+    web = changed_set(4, data="bad")
+    assert roll().code == 1
+    web.guests[0].change(**aside)
+
+    outcome = roll()
+
+    assert (outcome.code, web.booted.count("bad")) == (1, 1)
+    assert "was reimaged, but has not passed its gate" in outcome.details["web_0"]
+    web.update("fixed")
+    assert (roll().code, web.booted) == (0, ["bad", "fixed", "fixed", "fixed"])
+
+
+def test_instance_evicted_in_a_later_gate_does_not_hold_the_rerun(azure, changed_set, roll):
+    web = changed_set(4)
+    evict = lambda: azure.timeline.after(80, lambda: web.guests[1].change(power="deallocated"))  # noqa: E731
+    azure.inject(faults.then(evict), REIMAGE, skip=1)
+
+    assert (roll().code, roll().code, web.reimages) == (1, 0, [1] * 4)
+
+
+def test_bad_replacement_of_the_only_instance_is_no_success(azure, changed_set, roll):
+    web = changed_set(1, data="bad")
+    azure.timeline.after(700, lambda: (web.scale_out(), web.remove(web.guests[0])))
+
+    assert [roll("--allow-downtime").code for _ in range(3)] == [1, 1, 1]
+
+
+def test_siblings_of_a_vanished_instance_are_not_wiped_again(azure, changed_set, roll):
+    web = changed_set(6)
+    azure.inject(
+        faults.then(lambda: azure.timeline.after(60, lambda: web.remove(web.guests[1]))), REIMAGE, skip=1
+    )
+
+    first = roll("--batch-size", "3")
+
+    assert (first.code, first.statuses["web_1"], first.statuses["web_2"]) == (1, "failed", "unknown")
+    assert (roll("--batch-size", "3").code, web.reimages) == (0, [1] * 5)

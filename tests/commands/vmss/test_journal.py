@@ -11,12 +11,12 @@ def journal(tmp_path):
     return tmp_path / "kept" / "web.json"
 
 
-@pytest.mark.parametrize("timeout", range(15, 400, 35))
+@pytest.mark.parametrize("timeout", range(15, 350, 25))
 def test_rerun_after_a_stop_at_any_moment_repeats_no_reimage(changed_set, roll, timeout):
-    web = changed_set(3)
+    web = changed_set(2)
 
     assert (roll("--timeout", timeout).code, roll().code) == (3, 0)
-    assert (web.booted, web.reimages, web.least_serving) == (["new"] * 3, [1] * 3, 2)
+    assert (web.booted, web.reimages, web.least_serving) == (["new"] * 2, [1] * 2, 1)
 
 
 def test_rerun_after_a_stop_in_a_bad_gate_takes_no_second_instance(changed_set, roll):
@@ -46,7 +46,7 @@ def test_journal_of_format_1_opens(changed_set, roll, journal):
     begun = {"cutoff": time, "at": "2001-01-01T00:00:00+00:00", "old_disk": "gone", "failed": False}
     stored = {"format_version": 1, "scale_set": web.id.lower(), "forced_at": None, "change_seen_at": None}
     stored |= {"finished": {web.guests[0].vm_id: time}, "begun": {web.guests[1].vm_id: begun}}
-    stored |= {"evidence_for": time, "evidence_seen_at": time, "behind": [web.guests[1].vm_id]}
+    stored |= {"evidence_for": time, "evidence_seen_at": time, "behind": ["gone"]}
     journal.parent.mkdir()
     journal.write_text(json.dumps(stored), encoding="utf-16")
     for guest in web.guests:

@@ -92,3 +92,22 @@ def test_refused_write_is_not_repeated(azure, changed_set, roll, status, action,
     azure.inject(faults.answer(status, {"error": {"code": "Nope", "message": "No."}}), action)
 
     assert (roll().code, web.reimages) == (code, [0, 0])
+
+
+def test_busy_for_another_reason_is_no_proof_once_disks_are_known_to_be_renamed(azure, changed_set, roll):
+    web = changed_set(3, "Rolling")
+
+    def lost(request, act):
+        web.guests[1].state = "Updating"
+        azure.timeline.after(15, lambda: web.guests[1].change(state="Succeeded"))
+
+    azure.inject(lost, REIMAGE, skip=1)
+
+    assert (roll().code, web.booted, web.reimages) == (0, ["new"] * 3, [1] * 3)
+
+
+def test_read_that_is_denied_after_a_reimage_is_exit_3(azure, changed_set, roll):
+    changed_set(2)
+    azure.inject(faults.then(lambda: azure.inject(faults.answer(403), "GET .*/virtualMachines$")), REIMAGE)
+
+    assert roll().code == 3

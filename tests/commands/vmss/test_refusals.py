@@ -26,7 +26,7 @@ def test_missing_set_is_refused(roll):
 
 def test_empty_list_of_a_set_with_capacity_is_no_success(azure, changed_set, roll):
     changed_set(2, flexible=True)
-    azure.inject(faults.answer(200, {"value": []}), "Compute/virtualMachines$")
+    azure.inject(faults.answer(200, {"value": []}), "/virtualMachines$", times=faults.ALWAYS)
 
     assert roll().code == 3
 
@@ -88,3 +88,19 @@ def test_with_nothing_stale_neither_health_nor_size_is_a_reason_to_refuse(azure,
     del azure.compute.add_set(1).profile["extensionProfile"]
 
     assert roll().statuses == {"web_0": "current"}
+
+
+@pytest.mark.parametrize("sick", [[], [1], [0, 1]])
+def test_skipping_the_gate_still_takes_the_sick_first(changed_set, roll, batches, sick):
+    web = changed_set(2)
+    for number in sick:
+        web.guests[number].sick = True
+
+    assert (roll("--skip-health-check", "--batch-size", "2").code, web.booted) == (0, ["new"] * 2)
+    assert batches() == ([["1"], ["0"]] if sick == [1] else [["0"], ["1"]])
+
+
+def test_skipping_the_gate_does_not_allow_downtime_even_if_the_probe_is_broken(azure, changed_set, roll):
+    changed_set(1).guests[0].sick = True
+
+    assert (roll("--skip-health-check").code, azure.writes) == (2, [])

@@ -1,7 +1,5 @@
 import pytest
 
-from fakecloud import faults
-
 REIMAGE = "POST .*/reimage$"
 
 
@@ -99,65 +97,6 @@ def test_azures_own_roll_and_busy_instances_are_awaited(azure, changed_set, roll
     assert roll().code == 0
     assert azure.writes[0].at >= start + 2400
     assert web.booted == ["new"] * 2
-
-
-def test_scale_in_scale_out_and_eviction_between_batches_are_ordinary(azure, changed_set, roll):
-    web = changed_set(5)
-
-    def churn():
-        web.remove(web.guests[1])
-        web.guests[1].change(power="deallocated")
-        web.scale_out(number=1)  # the id is reused, by an instance that has the new data
-
-    azure.inject(faults.then(churn), REIMAGE)
-    outcome = roll()
-
-    assert (outcome.code, outcome.statuses["web_1"], outcome.statuses["web_2"]) == (0, "current", "skipped")
-    assert (web.booted, web.reimages) == (["new", "old", "new", "new", "new"], [1, 0, 1, 1, 0])
-
-
-@pytest.mark.parametrize("moment", [faults.first, faults.then])
-def test_instance_that_goes_before_its_reimage_is_ordinary(azure, changed_set, roll, moment):
-    web = changed_set(3)
-    azure.inject(moment(lambda: web.remove(web.guests[0])), "manualupgrade")
-
-    outcome = roll("--fail-on-skipped")
-
-    assert (outcome.code, list(outcome.statuses), web.booted) == (0, ["web_1", "web_2"], ["new"] * 2)
-
-
-def test_instance_that_a_shifting_list_misses_is_not_left_behind(azure, changed_set, roll):
-    web = changed_set(2)
-    only_the_first = faults.answer(200, {"value": [web.guests[0].view(expanded=True)]})
-    azure.inject(faults.then(lambda: azure.inject(only_the_first, "web/virtualMachines$")), "manualupgrade")
-
-    assert roll().code == 0
-    assert web.booted == ["new"] * 2
-
-
-@pytest.mark.parametrize("profile_time_moves", [True, False])
-@pytest.mark.parametrize("during_batch", [0, 2])
-def test_model_that_changes_under_the_roll_stops_it_and_a_rerun_starts_over(
-    azure, changed_set, roll, profile_time_moves, during_batch
-):
-    web = changed_set(3)
-    web.profile_time_moves = profile_time_moves
-    azure.clock.sleep(10)
-    azure.inject(faults.then(lambda: web.update("newer")), REIMAGE, skip=during_batch)
-
-    outcome = roll()
-
-    assert (outcome.code, sum(web.reimages)) == (1, during_batch + 1)
-    assert "has changed since this roll began" in outcome.json["error"]
-    assert (roll().code, web.booted) == (0, ["newer"] * 3)
-
-
-def test_model_that_changes_between_upgrade_and_reimage_wipes_nothing(azure, changed_set, roll):
-    web = changed_set(2)
-    azure.clock.sleep(10)
-    azure.inject(faults.then(lambda: web.update("newer")), "manualupgrade")
-
-    assert (roll().code, web.reimages) == (1, [0, 0])
 
 
 def test_health_extension_that_arrives_with_the_change_is_enough(azure, roll):

@@ -142,3 +142,21 @@ class TestGuardAgainstARefusedUpdate:
         assert guarded("--timeout", "4m").code == 3
         assert (guarded().code, web.booted, web.reimages) == (0, ["new"] * 3, [1] * 3)
         assert roll("--model-changed-after", iso(azure.now())).code == 2
+
+
+def test_force_is_not_taken_for_the_resumption_of_a_roll_that_another_has_finished(azure, changed_set, roll):
+    web = changed_set(2, data="bad")
+    assert roll("--force").code == 1
+    web.update("fixed")
+    assert (roll().code, web.reimages) == (0, [2, 1])
+
+    assert (roll("--force").code, web.reimages) == (0, [3, 2])
+
+
+def test_force_that_failed_on_a_skipped_instance_is_resumed(changed_set, roll):
+    web = changed_set(3)
+    web.guests[2].power = "stopped"
+    assert roll("--force", "--fail-on-skipped").code == 1
+    web.guests[2].power = "running"
+
+    assert (roll("--force", "--fail-on-skipped").code, web.reimages) == (0, [1] * 3)

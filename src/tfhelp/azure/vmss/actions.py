@@ -14,6 +14,7 @@ from tfhelp.retries import NotRun, PassingFault
 from tfhelp.text import listing
 
 HOLDS_OLD_DATA = "holds the old data"
+_MEND = "Do not count on the new data there. Mend the cause, then run this again."
 _READINGS_TO_BELIEVE = 10  # of idle instances, when the operation gives no answer
 _QUICKEST_REIMAGE = 30  # seconds; one takes about 70
 _LONGEST_HOLD = 20 * 60  # a guest can put a reimage off for 15 minutes
@@ -31,6 +32,7 @@ class Actions:
     def __init__(self, job: Job, api: ScaleSetApi, scale_set: ScaleSet) -> None:
         self._job, self._api, self._scale_set = job, api, scale_set
         self.wrote = False
+        self._disks_are_renamed = False  # as this run has seen
 
     def perform(self, action: Action, batch: Batch) -> Taken:
         names = listing([instance.name for instance in batch.instances])
@@ -45,7 +47,7 @@ class Actions:
                 raise
             if self._lost_one(batch):
                 raise NotRun("an instance of the batch has gone") from None
-            raise Failed(f"Azure refused the {action} of {names}, with {error.reply}") from None
+            raise Failed(f"Azure refused the {action} of {names}, with {error.reply}\n{_MEND}") from None
         except PassingFault as fault:
             self._job.progress.say(f"{fault}; looking at whether the {action} began")
             accepted, lost = None, fault
@@ -58,7 +60,7 @@ class Actions:
             if code in PREEMPTED or (action == "manualupgrade" and self._lost_one(batch)):
                 raise PassingFault(f"the {action} was cut short ({code})")
             self._record(batch, Status.FAILED, f"{action} failed ({code}): {message}")
-            raise Failed(f"the {action} of {names} failed ({code}): {message}")
+            raise Failed(f"the {action} of {names} failed ({code}): {message}\n{_MEND}")
 
         rest = [instance for instance in batch.instances if instance not in took]
         # Idle with the same disk shows that a lost reimage never began only if we cannot have missed it.
@@ -66,9 +68,9 @@ class Actions:
         if rest and action == "reimage" and not untaken:
             raise Unknown(
                 f"cannot tell whether {listing([instance.name for instance in rest])} took the reimage: "
-                "not seen busy, and no new OS disk. Run this again, which reimages what it cannot vouch for."
+                "there is no new OS disk, nor any other sign. Run this again, which reimages what it cannot vouch for."
             )
-        for instance in rest:
+        for instance in rest if action == "reimage" else batch.instances:
             self._job.result.record(instance.name, Status.PENDING, HOLDS_OLD_DATA)
         if not took:
             raise lost or PassingFault(f"nothing shows that {names} took the {action}")
@@ -102,12 +104,15 @@ class Actions:
                 operation.error = ("Failed", "the provisioning state is Failed; see the activity log.")
                 break
             proven = {i for i in batch.instances if _proves(action, i, readings.get(i.vm_id))}
-            took = {i for i in batch.instances if operation.succeeded or i.vm_id in seen_busy} | proven
-            if len(took) == len(batch.instances) and (not operation.running or len(proven) == len(took)):
-                break
-            if idle_readings >= _READINGS_TO_BELIEVE and (
-                len(took) == len(batch.instances) or not operation.running or spent > _LONGEST_HOLD
-            ):
+            self._disks_are_renamed |= action == "reimage" and any(i.vm_id in readings for i in proven)
+            # An instance can be busy for other reasons, so that counts only for want of better proof.
+            vouched = set() if action == "reimage" and self._disks_are_renamed else seen_busy
+            took = proven | {i for i in batch.instances if operation.succeeded or i.vm_id in vouched}
+            all_took, believed = len(took) == len(batch.instances), idle_readings >= _READINGS_TO_BELIEVE
+            if operation.running:
+                if len(proven) == len(batch.instances) or (believed and (all_took or spent > _LONGEST_HOLD)):
+                    break
+            elif all_took or believed:
                 break
         return took, unwatched
 

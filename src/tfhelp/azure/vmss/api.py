@@ -11,6 +11,7 @@ from urllib.parse import quote
 import requests
 
 from tfhelp.azure.arm import Arm
+from tfhelp.azure.http import Json
 from tfhelp.azure.ids import ResourceId
 from tfhelp.azure.vmss.scale_set import AzureRoll, Instance, ScaleSet, is_protected
 from tfhelp.job import Job
@@ -36,6 +37,7 @@ class ScaleSetApi:
     def __init__(self, job: Job, set_id: ResourceId) -> None:
         self.id, self.arm, self._waiter = set_id, Arm(job, set_id.subscription, API_VERSION), job.waiter
         self._pages, self._rest_until = 1, 0.0
+        self.seen_behind: set[str] = set()  # with an old model in any reading, until the caller clears this
 
     def now(self) -> datetime:
         """Azure's clock at its last reply, rounded up. The runner's own clock may be wrong."""
@@ -48,15 +50,15 @@ class ScaleSetApi:
         return AzureRoll.parse(self.arm.find(f"{self.id.path}/rollingUpgrades/latest") or {})
 
     def instances(self, scale_set: ScaleSet, expected: Sequence[Instance]) -> list[Instance]:
-        """All of them."""
+        """All of them, but for those that are being deleted."""
         with self._paced():
-            instances = self._with_health(scale_set, self._list(scale_set, expected))
-            if not scale_set.flexible:
-                return instances
-            # Protection belongs to the membership, which a Flexible set's plain VMs need not show.
-            members = self.arm.list(f"{self.id.path}/virtualMachines")
-            protected = {member["name"].lower() for member in members if is_protected(member)}
-            return [replace(i, protected=True) if i.name.lower() in protected else i for i in instances]
+            instances = self._list(scale_set, expected)
+            if len(instances) < scale_set.capacity:
+                instances = self._list(scale_set, instances)
+            instances = self._with_health(scale_set, instances)
+            if scale_set.flexible:
+                instances = self._as_members(scale_set, instances)
+        return [instance for instance in instances if instance.state != "deleting"]
 
     def read_again(self, scale_set: ScaleSet, some: Sequence[Instance]) -> dict[str, Instance]:
         """Those of them that still exist, by vm_id, in as few requests as can be."""
@@ -85,9 +87,17 @@ class ScaleSetApi:
         sent = self.arm.sent
         documents = self.arm.list(self._collection(scale_set), members | _WITH_VIEW)
         self._pages = self.arm.sent - sent
-        found = {i.vm_id: i for i in (Instance.parse(document, scale_set.flexible) for document in documents)}
+        found = {i.vm_id: i for i in (self._parse(scale_set, document) for document in documents)}
         # A list that shifts between its pages can miss an instance, so only a 404 says that one has gone.
         return [*found.values(), *self._get_each(scale_set, [i for i in expected if i.vm_id not in found])]
+
+    def _as_members(self, scale_set: ScaleSet, machines: list[Instance]) -> list[Instance]:
+        """The set's own list says who belongs, and has the protection, which a plain VM need not show."""
+        members = {member["name"]: member for member in self.arm.list(f"{self.id.path}/virtualMachines")}
+        missed = (self._get(scale_set, name) for name in members.keys() - {each.name for each in machines})
+        protected = {name.lower() for name, member in members.items() if is_protected(member)}
+        by_id = {each.vm_id: each for each in (*machines, *missed) if each}
+        return [replace(i, protected=True) if i.name.lower() in protected else i for i in by_id.values()]
 
     def _with_health(self, scale_set: ScaleSet, instances: list[Instance]) -> list[Instance]:
         # Nothing says that the list of a Flexible set's VMs carries their health.
@@ -96,18 +106,22 @@ class ScaleSetApi:
         return instances
 
     def _get_each(self, scale_set: ScaleSet, instances: Sequence[Instance]) -> list[Instance]:
-        found = []
-        for old in instances:
-            path = f"{self._collection(scale_set)}/{quote(old.instance_id)}"
-            if not (document := self.arm.find(path, _WITH_VIEW)):
-                continue
-            if "instanceView" not in document["properties"]:  # Azure has been seen to ignore $expand here
-                document["properties"]["instanceView"] = self.arm.find(
-                    f"{path}/instanceView", expect="statuses"
-                )
-            if (new := Instance.parse(document, scale_set.flexible)).vm_id == old.vm_id:
-                found.append(new)
-        return found
+        pairs = ((old, self._get(scale_set, old.instance_id)) for old in instances)
+        return [new for old, new in pairs if new and new.vm_id == old.vm_id]
+
+    def _get(self, scale_set: ScaleSet, instance_id: str) -> Instance | None:
+        path = f"{self._collection(scale_set)}/{quote(instance_id)}"
+        if not (document := self.arm.find(path, _WITH_VIEW)):
+            return None
+        if "instanceView" not in document["properties"]:  # Azure has been seen to ignore $expand here
+            document["properties"]["instanceView"] = self.arm.find(f"{path}/instanceView", expect="statuses")
+        return self._parse(scale_set, document)
+
+    def _parse(self, scale_set: ScaleSet, document: Json) -> Instance:
+        instance = Instance.parse(document, scale_set.flexible)
+        if instance.latest_model is False and not instance.protected:  # protecting one also edits its model
+            self.seen_behind.add(instance.vm_id)
+        return instance
 
     @contextmanager
     def _paced(self) -> Iterator[None]:

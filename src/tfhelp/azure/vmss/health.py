@@ -38,9 +38,12 @@ class Gate:
     scale_set: ScaleSet
     care: Care
 
-    def judge(self, label: str, reimaged: dict[Instance, datetime]) -> dict[Instance, str]:
-        """Watch until all have been healthy for long enough, or one cannot be. Give those that did not pass.
+    def judge(
+        self, label: str, reimaged: dict[Instance, datetime]
+    ) -> tuple[list[Instance], dict[Instance, str]]:
+        """Watch until all have been healthy for long enough, or one cannot be.
 
+        Give those that passed, and those that failed with the reason. The rest were not judged.
         The health timeout limits when the unbroken spell begins, so the spell itself can be of any length.
         """
         hold, timeout = self.care.hold, self.care.health_timeout_in(self.scale_set)
@@ -54,13 +57,15 @@ class Gate:
                 if (why := complaint(readings.get(instance.vm_id), self.care, at))
             }
             well_since = {i: well_since.get(i, now) for i in reimaged if i not in unwell}
-            too_brief = [instance for instance, since in well_since.items() if now - since < hold]
-            hopeless = {_VANISHED, _FAILED} & set(unwell.values()) or (unwell and now - began >= timeout)
-            if hopeless or not (unwell or too_brief):
+            passed = [instance for instance, since in well_since.items() if now - since >= hold]
+            failed = {
+                i: why for i, why in unwell.items() if why in (_VANISHED, _FAILED) or now - began >= timeout
+            }
+            if failed or len(passed) == len(reimaged):
                 break
             example = next((f"; {instance.name} {why}" for instance, why in unwell.items()), "")
             goal = (
                 "running" if self.care.skip_health_check else f"healthy, to hold for {format_duration(hold)}"
             )
             self.job.progress.update(label, f"{len(well_since)}/{len(reimaged)} {goal}{example}")
-        return unwell | dict.fromkeys(too_brief, "had not yet been healthy for long enough")
+        return passed, failed

@@ -26,6 +26,11 @@ class Notes:
     evidence_seen_at: datetime | None = None
     change_seen_at: datetime | None = None  # the model changed under a roll, and its time did not move
 
+    def keep_only(self, vm_ids: set[str]) -> None:
+        self.finished = {vm_id: cutoff for vm_id, cutoff in self.finished.items() if vm_id in vm_ids}
+        self.begun = {vm_id: begun for vm_id, begun in self.begun.items() if vm_id in vm_ids}
+        self.behind &= vm_ids
+
 
 class Journal(Protocol):
     """A place for one scale set's notes. Losing them may repeat a reimage, but never skips one."""

@@ -1,7 +1,7 @@
 """In which batches the stale instances go."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from enum import IntEnum
 
 from tfhelp.azure.vmss.scale_set import Instance
@@ -15,24 +15,32 @@ class Service(IntEnum):
     UP = 2
 
 
-def service_of(instance: Instance, care: Care) -> Service:
-    if instance.power not in ("running", "unknown"):
-        return Service.DOWN
-    if instance.health and not care.skip_health_check:
-        return Service.UP if instance.health == "healthy" else Service.DOWN
-    return Service.DOWN if instance.state == "failed" else Service.PRESUMED
+def services(everyone: list[Instance], fresh: list[Instance], care: Care) -> dict[str, Service]:
+    """By vm_id. --skip-health-check drops the gate, not what the readings say of who is serving."""
+    readings_count = not care.skip_health_check or any(instance.health == "healthy" for instance in everyone)
+    vouched_for = {instance.vm_id for instance in fresh if care.skip_health_check and instance.running}
+
+    def service_of(instance: Instance) -> Service:
+        if instance.vm_id in vouched_for:
+            return Service.UP
+        if instance.power not in ("running", "unknown"):
+            return Service.DOWN
+        if instance.health and readings_count:
+            return Service.UP if instance.health == "healthy" else Service.DOWN
+        return Service.DOWN if instance.state == "failed" or instance.busy else Service.PRESUMED
+
+    return {instance.vm_id: service_of(instance) for instance in everyone}
 
 
 def plan_batches(
     stale: list[Instance],
-    everyone: list[Instance],
+    service: Mapping[str, Service],
     size: int,
     care: Care,
     canary: bool,
     begun: Collection[str],
 ) -> list[list[Instance]]:
     """Every batch that is left, supposing that each passes its gate."""
-    service = {instance.vm_id: service_of(instance, care) for instance in everyone}
     serving = Counter(service.values())
 
     def urgency(i: Instance) -> tuple[object, ...]:

@@ -1,23 +1,20 @@
 """The roll: a canary, then batch after batch, each upgraded, reimaged and held at the health gate."""
 
-from dataclasses import replace
-from datetime import datetime
-
 from tfhelp.azure.vmss import advice
-from tfhelp.azure.vmss.actions import Actions
-from tfhelp.azure.vmss.api import Batch, ScaleSetApi
+from tfhelp.azure.vmss.actions import HOLDS_OLD_DATA
+from tfhelp.azure.vmss.api import ScaleSetApi
+from tfhelp.azure.vmss.batch_roll import BatchRoll
 from tfhelp.azure.vmss.fleet import Fleet
-from tfhelp.azure.vmss.health import Gate, complaint
-from tfhelp.azure.vmss.journal import Begun, Journal
-from tfhelp.azure.vmss.next_batch import Service, plan_batches, service_of
+from tfhelp.azure.vmss.journal import Journal
+from tfhelp.azure.vmss.next_batch import Service, plan_batches, services
 from tfhelp.azure.vmss.scale_set import Instance
-from tfhelp.azure.vmss.staleness import lacks_only_its_gate
+from tfhelp.azure.vmss.staleness import is_finished, is_unproven, lacks_only_its_gate
 from tfhelp.azure.vmss.wanted import Care, Change
 from tfhelp.durations import format_duration
 from tfhelp.errors import Failed, Refused
 from tfhelp.job import Job
 from tfhelp.results import Status
-from tfhelp.retries import Attempts, NotRun, PassingFault
+from tfhelp.retries import Attempts, PassingFault
 from tfhelp.text import listing, plural
 
 
@@ -33,9 +30,8 @@ class Roll:
     def __init__(self, job: Job, api: ScaleSetApi, journal: Journal, change: Change, care: Care) -> None:
         self._job, self._api, self._journal, self._change, self._care = job, api, journal, change, care
         self._fleet = Fleet(job, api, journal, change)
-        self._actions = Actions(job, api, self._fleet.scale_set)
+        self._batches = BatchRoll(job, api, self._fleet, care)
         self._batches_done = 0
-        self._upgraded: set[str] = set()  # a Flexible set may never say so itself
 
     def rehearse(self) -> None:
         if self._fleet.scale_set.mode == "manual" and not self._fleet.scale_set.flexible:
@@ -45,22 +41,28 @@ class Roll:
         self._report_leftovers()
 
     def run(self) -> None:
-        fleet = self._fleet
+        fleet, notes, result = self._fleet, self._fleet.notes, self._job.result
         self._announce()
         if fleet.stale:
             if self._change.force:
-                fleet.notes.forced_at = fleet.cutoff
+                notes.forced_at = fleet.cutoff
             fleet.save()
             try:
                 self._roll()
             except (Failed, Refused) as error:
-                old = listing(self._job.result.names(Status.PENDING, Status.SKIPPED)) or "none"
-                kind = Failed if self._actions.wrote or isinstance(error, Failed) else Refused
-                raise kind(f"{error}\nStill on the old data: {old}.") from None
-        if self._change.force and fleet.notes.forced_at:
-            fleet.notes.forced_at = None
-            fleet.save()
+                # An upgrade changes no target's status, but exit 2 would say that nothing at all changed.
+                settled_write = self._batches.actions.wrote and not result.names(Status.UNKNOWN)
+                kind = Failed if settled_write or isinstance(error, Failed) else Refused
+                old = [each.name for each in result.targets if each.detail.endswith(HOLDS_OLD_DATA)]
+                raise kind(f"{error}\nStill on the old data: {listing(old) or 'none'}.") from None
+        elif any(begun.failed and begun.cutoff >= fleet.cutoff for begun in notes.begun.values()):
+            self._wait_for_new_data()  # repairs have replaced the instance that failed its gate
         self._report_leftovers()
+        if fleet.had_journal or fleet.reimaged:
+            if notes.forced_at and notes.forced_at <= fleet.cutoff:
+                notes.forced_at = None
+            notes.keep_only({instance.vm_id for instance in fleet.everyone})
+            fleet.save()
 
     def _roll(self) -> None:
         fleet, waiter = self._fleet, self._job.waiter
@@ -72,8 +74,8 @@ class Roll:
         while fleet.stale:
             try:
                 if resumed := [i for i in fleet.stale if lacks_only_its_gate(i, fleet.cutoff, fleet.notes)]:
-                    self._gate("earlier batch", {i: fleet.notes.begun[i.vm_id].at for i in resumed})
-                elif self._unwell_on_new_data():
+                    self._batches.gate("earlier batch", {i: fleet.notes.begun[i.vm_id].at for i in resumed})
+                elif fleet.unwell(self._care):
                     self._wait_for_new_data()
                     continue
                 else:
@@ -89,11 +91,22 @@ class Roll:
                 waiter.sleep(pause)
                 fleet.refresh()
 
+    def _take_batch(self) -> None:
+        fleet, plan, done = self._fleet, self._plan(), self._batches_done
+        self._job.progress.count(len(fleet.reimaged), len(fleet.reimaged) + len(fleet.stale))
+        self._batches.take(f"batch {done + 1}/{done + len(plan)}" + " (canary)" * (not done), plan[0])
+        self._batches_done += 1
+
     def _plan(self) -> list[list[Instance]]:
         fleet = self._fleet
         size = self._care.size_in(fleet.scale_set).of(len(fleet.everyone))
-        todo = [i for i in fleet.stale if not lacks_only_its_gate(i, fleet.cutoff, fleet.notes)]
-        return plan_batches(todo, fleet.everyone, size, self._care, not self._batches_done, fleet.notes.begun)
+        # These pass their gate before any batch begins, so by then they serve.
+        gated = {
+            i.vm_id: Service.UP for i in fleet.stale if lacks_only_its_gate(i, fleet.cutoff, fleet.notes)
+        }
+        todo = [instance for instance in fleet.stale if instance.vm_id not in gated]
+        service = services(fleet.everyone, fleet.fresh, self._care) | gated
+        return plan_batches(todo, service, size, self._care, not self._batches_done, fleet.notes.begun)
 
     def _announce(self) -> None:
         fleet, progress = self._fleet, self._job.progress
@@ -102,6 +115,7 @@ class Roll:
             progress.say(f'"{fleet.scale_set.name}": {stale}')
             return
         advice.refuse_blind(fleet.scale_set, self._care)
+        self._stop_at_a_canary_put_aside()
         batches = len(self._plan())
         least = batches * self._care.hold + max(batches - 1, 0) * self._care.pause_in(fleet.scale_set)
         progress.say(
@@ -113,82 +127,34 @@ class Roll:
         if warning := advice.blocked_fix(fleet.scale_set, len(fleet.everyone)):
             progress.warn(warning)
 
-    def _unwell_on_new_data(self) -> list[str]:
-        running = [instance for instance in self._fleet.fresh if instance.running]
-        return [f"{i.name} {why}" for i in running if (why := complaint(i, self._care))]
+    def _stop_at_a_canary_put_aside(self) -> None:
+        """Otherwise a release that powers its machine off would take a new canary at every run."""
+        fleet = self._fleet
+        if any(is_finished(instance, fleet.cutoff, fleet.notes) for instance in fleet.everyone):
+            return
+        for canary in fleet.everyone:
+            if canary.reason_to_leave and is_unproven(canary, fleet.cutoff, fleet.notes):
+                raise Failed(
+                    f"the canary {canary.name} has not passed its health gate, and is now {canary.reason_to_leave}. "
+                    "The release may be bad, so no other instance was touched.\n"
+                    "Fix the custom data and apply again; or start, unprotect or delete it, and run this again."
+                )
 
     def _wait_for_new_data(self) -> None:
         """This is what keeps a bad release, rerun or repaired by Azure, from taking a second instance."""
         timeout = self._care.health_timeout_in(self._fleet.scale_set)
         for spent in self._job.waiter.polls():
             self._fleet.refresh()
-            if not (unwell := self._unwell_on_new_data()) or not self._fleet.stale:
+            if not (unwell := self._fleet.unwell(self._care)):
                 return
             if spent >= timeout:
                 raise Failed(
                     f"after {format_duration(timeout)}, {listing(unwell)}.\n{advice.UNHEALTHY_ON_NEW_DATA}"
                 )
-            self._job.progress.update("Waiting before the next batch", listing(unwell, most=5))
-
-    def _take_batch(self) -> None:
-        fleet, plan = self._fleet, self._plan()
-        batch, canary = plan[0], " (canary)" * (not self._batches_done)
-        label = f"batch {self._batches_done + 1}/{self._batches_done + len(plan)}{canary}"
-        self._job.progress.count(len(fleet.reimaged), len(fleet.reimaged) + len(fleet.stale))
-        if behind := [instance for instance in batch if not self._has_latest_model(instance)]:
-            batch = self._upgrade(label, batch, behind)
-
-        self._job.progress.say(f"{label}: reimaging {listing([i.name for i in batch], most=5)}")
-        fleet.notes.begun |= {i.vm_id: Begun(fleet.cutoff, self._api.now(), i.disk) for i in batch}
-        fleet.save()
-        taken = self._actions.perform("reimage", Batch(tuple(batch)))
-        self._gate(label, dict.fromkeys(taken.instances, taken.at))
-        self._batches_done += 1
-
-    def _has_latest_model(self, instance: Instance) -> bool:
-        return instance.vm_id in self._upgraded if instance.latest_model is None else instance.latest_model
-
-    def _upgrade(self, label: str, batch: list[Instance], behind: list[Instance]) -> list[Instance]:
-        """A reimage alone would boot the old data. Give the batch as it is afterwards, if still safe to wipe."""
-        self._job.progress.say(f"{label}: applying the model to {listing([i.name for i in behind], most=5)}")
-        taken = self._actions.perform("manualupgrade", Batch(tuple(behind)))
-        self._upgraded |= {instance.vm_id for instance in taken.instances}
-        self._fleet.refresh()
-        ready = {instance.vm_id for instance in batch}
-        now = [i for i in self._fleet.stale if i.vm_id in ready and self._has_latest_model(i)]
-        serving = {i.vm_id for i in self._fleet.everyone if service_of(i, self._care) != Service.DOWN}
-        last_ones = serving and serving <= ready and not self._care.allow_downtime
-        if not now or last_ones or self._unwell_on_new_data():
-            raise NotRun(f"{label} is not ready for its reimage after the upgrade")
-        return now
-
-    def _gate(self, label: str, reimaged: dict[Instance, datetime]) -> None:
-        fleet, record = self._fleet, self._job.result.record
-        for instance in reimaged:
-            record(instance.name, Status.UNKNOWN, "reimaged, and not yet through the health gate")
-        unwell = Gate(self._job, self._api, fleet.scale_set, self._care).judge(label, reimaged)
-        for instance in reimaged:
-            begun = fleet.notes.begun.pop(instance.vm_id)
-            if instance in unwell:
-                fleet.notes.begun[instance.vm_id] = replace(begun, failed=True)
-                record(instance.name, Status.FAILED, unwell[instance])
-            else:
-                fleet.notes.finished[instance.vm_id] = fleet.cutoff
-                fleet.notes.behind.discard(instance.vm_id)
-                fleet.reimaged.add(instance.vm_id)
-                checked = "running; health not checked" if self._care.skip_health_check else "healthy"
-                record(instance.name, Status.CHANGED, f"reimaged, {checked}")
-        fleet.save()
-        if unwell:
-            reports = listing([f"{instance.name} {why}" for instance, why in unwell.items()])
-            way_out = advice.blocked_fix(fleet.scale_set, len(fleet.everyone)) or ""
-            raise Failed(
-                f"{label} failed its health gate: {reports}.\n{advice.AFTER_A_FAILED_GATE}\n{way_out}".strip()
-            )
-        self._job.progress.say(f"{label}: passed")
+            self._job.progress.update("Waiting for health on the new data", listing(unwell, most=5))
 
     def _report_leftovers(self) -> None:
-        if self._fleet.scale_set.has_health_signal and (unwell := self._unwell_on_new_data()):
+        if self._fleet.scale_set.has_health_signal and (unwell := self._fleet.unwell(self._care)):
             self._job.progress.warn(f"on the new data, {listing(unwell)}.")
         if skipped := self._job.result.names(Status.SKIPPED):
             left = f"{plural(len(skipped), 'instance was', 'instances were')} left on the old data: {listing(skipped)}."

@@ -60,10 +60,19 @@ def is_finished(instance: Instance, cutoff: datetime, notes: Notes) -> bool:
 
 
 def is_stale(instance: Instance, cutoff: datetime, notes: Notes) -> bool:
-    born_new = (
-        instance.created is not None and instance.created >= cutoff and instance.vm_id not in notes.behind
+    was_behind = (
+        instance.latest_model is False or instance.vm_id in notes.behind or instance.vm_id in notes.begun
     )
+    born_new = instance.created is not None and instance.created >= cutoff and not was_behind
     return not born_new and not is_finished(instance, cutoff, notes)
+
+
+def is_unproven(instance: Instance, cutoff: datetime, notes: Notes) -> bool:
+    """An earlier run reimaged it for this change, and it has not passed its gate."""
+    begun = notes.begun.get(instance.vm_id)
+    return bool(
+        begun and begun.cutoff >= cutoff and (begun.failed or instance.has_other_disk_than(begun.old_disk))
+    )
 
 
 def lacks_only_its_gate(instance: Instance, cutoff: datetime, notes: Notes) -> bool:
@@ -74,6 +83,6 @@ def lacks_only_its_gate(instance: Instance, cutoff: datetime, notes: Notes) -> b
         and begun.cutoff >= cutoff
         and instance.has_other_disk_than(begun.old_disk)
         and instance.state == "succeeded"
-        and instance.latest_model is not False
+        and instance.vm_id not in notes.behind
         and (not begun.failed or instance.health == "healthy")
     )
