@@ -30,9 +30,6 @@ class Result:
     def forget(self, name: str) -> None:
         self._targets.pop(name, None)
 
-    def get(self, name: str) -> Target | None:
-        return self._targets.get(name)
-
     @property
     def targets(self) -> list[Target]:
         return list(self._targets.values())

@@ -23,6 +23,7 @@ def build_wheel(source, folder):
 def install(requirement, folder, *options):
     """Give the path of the program."""
     uv("venv", "--python", sys.executable, folder)
-    uv("export", "--project", ROOT, "--frozen", "--no-emit-project", "--no-hashes", "-o", folder / "pins.txt")
-    uv("pip", "install", "--python", folder, "--constraint", folder / "pins.txt", *options, requirement)
+    uv("export", "--project", ROOT, "--frozen", "--no-dev", "--no-emit-project", "-o", folder / "pins.txt")
+    uv("pip", "sync", "--python", folder, *options, folder / "pins.txt")
+    uv("pip", "install", "--python", folder, *options, requirement)
     return str(folder / "bin/tfhelp")

@@ -65,7 +65,9 @@ def run_with_fault(scene, clock, fault, number):
 
 @pytest.mark.parametrize("fault", FAULTS)
 @pytest.mark.parametrize("command", ["aks", "vmss", "ssm"])
-def test_promises_hold(command, fault, certificate, edited_guest, tmp_path, pytestconfig, record_property):
+def test_promises_hold(
+    command, fault, certificate, edited_guest, tmp_path, pytestconfig, record_property, capsys
+):
     def stage():
         shutil.rmtree(folder := tmp_path / "scene", ignore_errors=True)
         folder.mkdir()
@@ -81,7 +83,8 @@ def test_promises_hold(command, fault, certificate, edited_guest, tmp_path, pyte
         numbers = random.Random(command + fault).sample(numbers, SAMPLE)
 
     for number in numbers:
-        print(f"=== {fault} at request {number}")
+        capsys.readouterr()  # so that a failure shows only its own case
+        print(f"{fault} at request {number}")
         clock, staged = stage()
         with staged as scene:
             faulted = run_with_fault(scene, clock, fault, number)

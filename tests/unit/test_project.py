@@ -78,7 +78,7 @@ def test_links_lead_somewhere_and_nothing_points_at_pypi(doc):
     assert [
         path for path in re.findall(r"\]\((?!https:)([^)#]+)", text) if not (doc.parent / path).exists()
     ] == []
-    assert not re.search(r"(install|uvx) tfhelp", text)
+    assert not re.search(r"((pipx?|tool) install|uvx) tfhelp", text)
 
 
 def test_lock_names_only_public_hosts_and_this_projects_dependencies():

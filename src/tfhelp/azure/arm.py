@@ -12,7 +12,7 @@ from tfhelp.azure.http import Json, Session, bearer, body_of, describe_reply, er
 from tfhelp.azure.signin import SignIn
 from tfhelp.errors import Refused
 from tfhelp.job import Job
-from tfhelp.retries import PassingFault, Throttled, retry
+from tfhelp.retries import NotRun, PassingFault, Throttled, retry
 
 PREEMPTED = ("OperationPreempted", "AKSOperationPreempted")
 
@@ -74,7 +74,9 @@ class Arm:
             return self.send(method, self._url(path), body, {"If-Match": f'"{etag}"'} if etag else {})
         except ArmError as error:
             if error.is_passing_conflict:
-                raise Throttled(f"Azure answered {error.reply}", error.retry_after) from None
+                # Another operation may take hours; a mismatch that survives ten fresh readings will not pass.
+                fault = NotRun if error.status == 412 or error.code == "EtagMismatch" else Throttled
+                raise fault(f"Azure answered {error.reply}", error.retry_after) from None
             raise
 
     def send(

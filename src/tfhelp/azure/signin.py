@@ -93,10 +93,8 @@ class SignIn:
         if isinstance(last, requests.Response) and not last.ok:
             # Never the library's text here: it quotes the whole reply.
             reason = f"HTTP {last.status_code} " + " ".join(error_of(body_of(last)))
-            passing = name == MANAGED_IDENTITY and last.status_code in (
-                404,
-                410,
-            )  # while it starts or updates
+            # A managed identity answers so while it starts or is updated.
+            passing = name == MANAGED_IDENTITY and last.status_code in (404, 410)
         if (
             passing
             or _ENTRA_IS_UNWELL.search(reason)

@@ -18,6 +18,8 @@ from tfhelp.results import Result, Status
 from tfhelp.text import listing
 from tfhelp.waiting import Clock, Waiter
 
+_TRUE = ("1", "true", "yes", "on", "t", "y")  # as click reads them
+
 
 class Command(click.Command):
     """With --json a usage error gives the object too, so that a script can always parse stdout."""
@@ -25,14 +27,7 @@ class Command(click.Command):
     json_lists: tuple[str, ...] = ("targets",)
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        in_variable = os.environ.get("TFHELP_JSON", "").strip().lower() in (
-            "1",
-            "true",
-            "yes",
-            "on",
-            "t",
-            "y",
-        )
+        in_variable = os.environ.get("TFHELP_JSON", "").strip().lower() in _TRUE
         with self._usage_errors("--json" in args or in_variable):
             return super().parse_args(ctx, args)
 

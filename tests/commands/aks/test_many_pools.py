@@ -83,3 +83,27 @@ def test_pool_that_was_being_deleted_is_skipped(azure, cluster, main, upgrade):
 
     assert upgrade("--all-pools").statuses == {"system": "changed", "main": "skipped"}
     assert list(cluster.pools) == ["system"]
+
+
+def test_pool_deleted_before_its_turn_is_skipped(azure, cluster, upgrade):
+    cluster.add_pool("last", "1.33.9")
+    azure.timeline.after(100, lambda: cluster.pools.pop("main"))
+
+    assert upgrade("--all-pools").statuses == {"system": "changed", "main": "skipped", "last": "changed"}
+
+
+def test_cluster_that_fails_meanwhile_starts_no_further_pool(azure, cluster, main, upgrade):
+    azure.timeline.after(100, lambda: cluster.properties.update(provisioningState="Failed"))
+
+    outcome = upgrade("--all-pools")
+
+    assert (outcome.code, main.upgrades, "az resource update" in outcome.stderr) == (1, [], True)
+
+
+def test_parallel_failure_is_shown_even_if_the_other_pool_outlasts_the_run(cluster, main, upgrade):
+    main.fails_with, main.seconds = BLOCKED_DRAIN, 60
+    cluster.add_pool("slow", "1.33.9").seconds = 5000
+
+    outcome = upgrade("-n", "main", "-n", "slow", "--parallel", "2", "--timeout", "10m")
+
+    assert (outcome.code, "PodDisruptionBudget" in outcome.stderr) == (3, True)

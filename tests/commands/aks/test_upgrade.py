@@ -185,3 +185,14 @@ def test_dry_run_and_check_list_the_work_and_write_nothing(azure, cluster, upgra
 
 def test_check_passes_once_the_work_is_done(upgrade):
     assert [upgrade("--all-pools", *flags).code for flags in (["--check"], [], ["--check"])] == [1, 0, 0]
+
+
+def test_latest_image_is_read_again_after_a_running_upgrade(azure, main, upgrade):
+    def move_to_another_family():
+        main.latest_image = NEW_IMAGE.replace("2404", "2604")
+        main.edit(nodeImageVersion=main.latest_image)
+
+    main.keep_busy("Upgrading", 200)
+    azure.timeline.after(199, move_to_another_family)
+
+    assert (upgrade("-n", "main", "--node-image-only").code, azure.writes) == (0, [])

@@ -174,3 +174,21 @@ def test_netrc_does_not_replace_the_token(tmp_path, upgrade):
     (tmp_path / "netrc").write_text("default login me password mine\n")
 
     assert upgrade("-n", "main", env={"NETRC": str(tmp_path / "netrc")}).code == 0
+
+
+def test_mismatch_that_never_clears_is_given_up(azure, upgrade):
+    azure.inject(faults.answer(412, {"code": "PreconditionFailed"}), "PUT", times=faults.ALWAYS)
+
+    outcome = upgrade("-n", "main")
+
+    assert (outcome.code, len(azure.writes), "PreconditionFailed" in outcome.json["error"]) == (3, 10, True)
+
+
+def test_upgrade_that_another_operation_finishes_counts_as_changed(azure, upgrade):
+    def preempt():
+        [operation] = azure.operations.all.values()
+        azure.timeline.after(100, lambda: operation.end({"code": "OperationPreempted"}, "Canceled"))
+
+    azure.inject(faults.then(preempt), "PUT")
+
+    assert (upgrade("-n", "main").statuses, len(azure.writes)) == ({"main": "changed"}, 1)

@@ -17,6 +17,9 @@ from tfhelp.retries import Attempts, NotRun, PassingFault
 _READINGS_TO_BELIEVE = 10
 
 
+DELETED = "it was deleted meanwhile"
+
+
 def describe_work(pool: Pool, goal: Goal) -> str:
     if pool.failed:
         return f"resume the upgrade to {goal.target} (the pool is {pool.state})"
@@ -28,17 +31,23 @@ def describe_work(pool: Pool, goal: Goal) -> str:
 class PoolUpgrade:
     def __init__(self, job: Job, aks: Aks, name: str, goal: Goal, label: str) -> None:
         self._job, self._aks, self._name, self._goal, self._label = job, aks, name, goal, label
+        self._began = False
 
-    def steps(self, may_start: Callable[[], bool]) -> Iterator[None]:
+    def steps(self, may_start: Callable[[], bool], named: bool) -> Iterator[None]:
         attempts, goal = Attempts(self._job), self._goal
         while True:
             # Every attempt starts from a fresh reading, so that another writer's edit survives.
-            while (pool := self._aks.pool(self._name)).busy:
+            while (pool := self._aks.find_pool(self._name)) and pool.busy:
                 self._say(f"waiting, it is {pool.state}")
                 yield
+            if pool is None:
+                if named:
+                    raise Refused(f'pool "{self._name}" has been deleted since this run began.')
+                self._record(Status.SKIPPED, DELETED)
+                return
             goal.check(pool)
             if goal.is_met(pool):
-                self._record(Status.CURRENT, goal.current(pool))
+                self._record(Status.CHANGED if self._began else Status.CURRENT, goal.current(pool))
                 return
             self._record(Status.PENDING, describe_work(pool, goal))
             if not may_start():
@@ -89,6 +98,7 @@ class PoolUpgrade:
             self._record(Status.PENDING, work)
             raise lost
         if code in PREEMPTED:
+            self._began = True
             raise PassingFault(f"another operation took over ({code})")
         message = message or f"the pool is {after.state} at {goal.current(after)}; see its activity log."
         self._record(Status.FAILED, f"{code or after.state}: {message}")

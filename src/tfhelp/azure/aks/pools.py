@@ -99,6 +99,10 @@ class Aks:
     def pool(self, name: str) -> Pool:
         return _pool(self.arm.get(self._path(name)))
 
+    def find_pool(self, name: str) -> Pool | None:
+        document = self.arm.find(self._path(name))
+        return _pool(document) if document else None
+
     def latest_image(self, name: str) -> str:
         profile = self.arm.get(f"{self._path(name)}/upgradeProfiles/default")
         return str(profile["properties"].get("latestNodeImageVersion") or "")

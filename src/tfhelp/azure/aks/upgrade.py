@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from tfhelp.azure.aks.advice import how_to_reconcile
 from tfhelp.azure.aks.checks import MACHINES, choose_pools, choose_version
 from tfhelp.azure.aks.goals import Goal, ImageGoal, VersionGoal
-from tfhelp.azure.aks.pool_upgrade import PoolUpgrade, describe_work
+from tfhelp.azure.aks.pool_upgrade import DELETED, PoolUpgrade, describe_work
 from tfhelp.azure.aks.pools import Aks, Cluster, Pool
 from tfhelp.azure.aks.versions import Version
 from tfhelp.errors import Failed, Refused
@@ -38,13 +38,11 @@ class Upgrade:
             self._upgrade([pool for pool in work if pool.failed])
             cluster, work = self._idle_cluster(), [pool for pool in work if not pool.failed]
         if cluster.failed:
-            state = f'cluster "{cluster.name}" is {cluster.state}'
             if work and not self._wanted.check and not any(pool.failed for pool in work):
-                raise Refused(
-                    f"{state}, so no upgrade of {listing([pool.name for pool in work])} was started.\n"
-                    f"{how_to_reconcile(self._aks.id)}\nThen run this again."
-                )
-            self._job.progress.warn(f"{state}. {how_to_reconcile(self._aks.id)}")
+                raise self._unreconciled(cluster, work)
+            self._job.progress.warn(
+                f'cluster "{cluster.name}" is {cluster.state}. {how_to_reconcile(self._aks.id)}'
+            )
         if work and self._wanted.check:
             raise Failed(
                 f"{plural(len(work), 'pool needs', 'pools need')} work: "
@@ -54,6 +52,12 @@ class Upgrade:
             self._job.progress.say(f"Dry run: {plural(len(work), 'pool')} would be upgraded.")
         else:
             self._upgrade(work)
+
+    def _unreconciled(self, cluster: Cluster, pools: list[Pool]) -> Refused:
+        return Refused(
+            f'cluster "{cluster.name}" is {cluster.state}, so no upgrade of {listing([p.name for p in pools])} '
+            f"was started.\n{how_to_reconcile(self._aks.id)}\nThen run this again."
+        )
 
     def _idle_cluster(self) -> Cluster:
         for _ in self._job.waiter.polls():
@@ -76,7 +80,7 @@ class Upgrade:
             pools = choose_pools(self._aks.pools(), self._wanted.pools)
             work = [pool for pool in pools if self._needs_work(cluster, pool, awaited.get(pool.name, ""))]
             for name in awaited.keys() - {pool.name for pool in pools}:
-                result.record(name, Status.SKIPPED, "it was deleted meanwhile")
+                result.record(name, Status.SKIPPED, DELETED)
             busy = [pool for pool in work if pool.busy]
             if self._job.dry_run or not busy:
                 break
@@ -93,7 +97,7 @@ class Upgrade:
             return False
         if not self._wanted.node_image_only:
             self._goals[pool.name] = VersionGoal(choose_version(cluster, self._wanted.version))
-        elif pool.name not in self._goals:
+        elif pool.name not in self._goals or awaited_state:  # a version upgrade can change the image family
             self._goals[pool.name] = ImageGoal(self._aks.latest_image(pool.name))
         goal = self._goals[pool.name]
         goal.check(pool)
@@ -122,17 +126,22 @@ class Upgrade:
                 self._ended += 1
             except (Failed, Refused) as failure:
                 failures.append(failure)
+                if running:  # the error itself comes only when they have ended
+                    self._job.progress.warn(str(failure))
             self._job.progress.count(self._ended, self._total)
 
         for _ in self._job.waiter.polls():
             for _ in range(len(running)):
                 step(running.pop(0))
             while waiting and len(running) < at_once and not failures:
+                if self._started and not waiting[0].failed and (cluster := self._aks.cluster()).failed:
+                    failures.append(self._unreconciled(cluster, waiting))
+                    break
                 name = waiting.pop(0).name
                 self._started += 1
                 label = f'pool {self._started}/{self._total} "{name}"'
                 upgrade = PoolUpgrade(self._job, self._aks, name, self._goals[name], label)
-                step(upgrade.steps(may_start=lambda: not failures))
+                step(upgrade.steps(may_start=lambda: not failures, named=bool(self._wanted.pools)))
             if not running:
                 break
         if failures:
