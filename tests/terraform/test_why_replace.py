@@ -236,3 +236,74 @@ def test_suggested_commands_work_as_a_shell_reads_them(start):
     assert root.run(*shlex.split(untaint)).code == 0
     assert root.run(*shlex.split(apply), "-auto-approve").code == 0
     assert explain(root) == {}
+
+
+def test_values_pick_among_the_items_of_a_list(start):
+    root = start(
+        thing("a", "var.v"),
+        thing("b", "var.v"),
+        thing("list", "null", "input = [T.a.id, T.b.id]"),
+        thing("second", "T.list.input[1]"),
+        thing("inside", '"in-${T.list.input[1]}"'),
+        thing("joined", 'join(",", T.list.input)'),
+        thing("all", "var.v", "count = 2"),
+        thing("splat", 'join(",", T.all[*].id)'),
+    )
+
+    changes = explain(root)
+
+    assert roots(changes["second"]) == roots(changes["inside"]) == (["b"], "likely")
+    assert roots(changes["joined"])[0] == ["a", "b"]
+    assert roots(changes["splat"])[0] == ["all[0]", "all[1]"]
+
+
+def test_link_that_the_values_do_not_bear_out_is_not_certain(start):
+    root = start(
+        thing("a", "var.v"),
+        thing("still", "null"),
+        thing("named", "null", 'input = "name-${var.v}"'),
+        thing("switched", 'var.v == "one" ? T.still.id : T.a.id'),
+        thing("suffixed", '"${T.named.input}-x"'),
+        thing("edited_too", '"${T.named.input}-${var.v == "one" ? "red" : "blue"}"'),
+        "locals { both = { id = T.a.id, random = uuid() } }\n",
+        thing("part", "local.both.random"),
+        thing("other_part", "local.both.id"),
+    )
+
+    assert {name: roots(change) for name, change in explain(root).items()} == {
+        "a": (["a"], "certain"),
+        "switched": (["a"], "likely"),
+        "suffixed": (["named"], "certain"),
+        "edited_too": (["named"], "likely"),
+        "part": (["a", "part"], "unknown"),
+        "other_part": (["a"], "likely"),
+    }
+
+
+def test_new_order_and_new_zero_are_changes_upstream(start):
+    root = start(
+        thing("list", "null", 'input = var.v == "one" ? ["a", "b"] : ["b", "a"]'),
+        thing("ordered", "T.list.input"),
+        thing("zero", "null", 'input = var.v == "one" ? null : 0'),
+        thing("sized", 'T.zero.input == null ? "big" : "small"'),
+    )
+
+    assert chains(explain(root)) == {
+        "ordered < list": ("changed", "certain"),
+        "sized < zero": ("changed", "likely"),
+    }
+
+
+def test_data_source_waits_for_every_instance_of_what_it_names(start):
+    root = start(
+        thing("many", "null", 'for_each = { x = var.v, y = "fixed" }', "input = each.value"),
+        lookup("keyed", 'T.many["y"].id'),
+        lookup("clock", "timestamp()"),
+        *(thing(name, f"data.null_data_source.{name}.outputs.a") for name in ("keyed", "clock")),
+    )
+
+    changes = explain(root)
+
+    assert roots(changes["keyed"]) == (['many["x"]'], "certain")
+    assert "depends_on" not in changes["keyed"]["fix"]
+    assert roots(changes["clock"]) == (["data.clock"], "likely")

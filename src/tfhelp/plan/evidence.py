@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from tfhelp.plan.dependencies import Dependencies, Dependency
 from tfhelp.plan.model import Action, Plan, Resource
 from tfhelp.plan.references import Inputs, Source
-from tfhelp.plan.steps import Step, one_of
+from tfhelp.plan.steps import Group, Question, Step, all_of, one_of
 from tfhelp.plan.upstream import Pair, Pool, Upstream, pair
 from tfhelp.plan.values import Difference, as_text, decoded, leaves
 
@@ -40,6 +40,10 @@ class Suspect:
         return bool(self.source.attribute) and not self.source.loose and len(self.pool.instances) == 1
 
 
+# For each suspect, the upstream values that a difference repeats, and the questions that explain them.
+_Matches = dict[Suspect, dict[Pair, Question | Group]]
+
+
 class Evidence:
     def __init__(self, plan: Plan, upstream: Upstream, dependencies: Dependencies) -> None:
         self._plan, self._upstream, self._dependencies = plan, upstream, dependencies
@@ -63,7 +67,7 @@ class Evidence:
         if found[0].unknown:
             if hits and all(s.dependency and not s.dependency.unexplained for s in matched):
                 # The equal value may be a second copy of what the local really reads.
-                near = [s for s in others if s.dependency and self._is_near(resource, s)]
+                near = [s for s in others if s.dependency and self._is_near(resource, s, inputs)]
                 _blame(step, inputs, near)
                 rest += filter(was_a_timestamp, hits)
                 step.rivals |= bool(near or any(map(was_a_timestamp, hits)))
@@ -106,12 +110,15 @@ class Evidence:
         exact = [suspect for suspect in suspects if suspect.is_exact]
         for suspect in exact:
             _blame(step, inputs, [suspect])
-        near = [suspect for suspect in suspects if self._is_near(resource, suspect)]
+        near = [suspect for suspect in suspects if self._is_near(resource, suspect, inputs)]
         if exact or not rest:
             _blame(step, inputs, [suspect for suspect in near if suspect.dependency])
-            if len(near) > len(exact) or len(exact) > len(rest) or clocks:
+            # An old value that is not in the reader's was hashed, or else the reader did not use it before.
+            unmatched = [suspect for suspect in exact if suspect.example.before and resource.before]
+            if len(near) > len(exact) or len(exact) > len(rest) or clocks or unmatched:
                 step.doubt()
-            return clocks
+            # With no old value to compare, the time may have come from upstream.
+            return clocks if len(unmatched) == len(exact) else []
         if matched or near:
             _blame(step, inputs, near)
             step.doubt()
@@ -149,29 +156,28 @@ class Evidence:
         step.rivals |= bool(suspects)
         return rest
 
-    def _is_near(self, resource: Resource, suspect: Suspect) -> bool:
+    def _is_near(self, resource: Resource, suspect: Suspect, inputs: Inputs) -> bool:
         if suspect.namesake and not suspect.namesake.offers:
             return False
         if not suspect.dependency:
             return True
         # Nothing else accounts for the dependency, and no other argument could hide it.
         alone = self._dependencies.hidden_arguments(resource.address.names) <= 1
-        return alone and suspect.dependency.unexplained
+        return alone and suspect.dependency.unexplained and not inputs.partial
 
 
 def was_a_timestamp(difference: Difference) -> bool:
     return bool(_TIMESTAMP.search(as_text(difference.old)))
 
 
-def _hits(found: list[Difference], suspects: list[Suspect]) -> dict[Difference, dict[Suspect, Pool]]:
-    """For each difference, the suspects whose values it repeats, and which of their instances have them."""
+def _hits(found: list[Difference], suspects: list[Suspect]) -> dict[Difference, _Matches]:
     by_value: dict[Pair, list[Difference]] = defaultdict(list)
     for difference in dict.fromkeys(found):
         old, new = pair(difference)
         # The plan has no old value for a data source or a new resource.
         for values in {(old, new), ("", new)}:
             by_value[values].append(difference)
-    hits: dict[Difference, dict[Suspect, Pool]] = defaultdict(dict)
+    hits: dict[Difference, _Matches] = defaultdict(dict)
     all_new = all(difference.old is None for difference in found)
     for suspect in suspects:
         for pool in filter(None, (suspect.namesake, suspect.pool)):
@@ -179,7 +185,7 @@ def _hits(found: list[Difference], suspects: list[Suspect]) -> dict[Difference, 
             for values in sorted(by_value.keys() & offered.keys()):
                 if suspect.is_exact or not {"true", "false"} & set(values):
                     for difference in by_value[values]:
-                        hits[difference].setdefault(suspect, offered[values])
+                        hits[difference].setdefault(suspect, {values: offered[values].question})
     unsure = [d for d in found if all(suspect.dependency for suspect in hits.get(d, ()))]
     for difference in unsure[:_MOST_SEARCHED] if suspects else ():
         old, new = decoded(difference.old), decoded(difference.new)
@@ -187,8 +193,8 @@ def _hits(found: list[Difference], suspects: list[Suspect]) -> dict[Difference, 
             offered = suspect.likeliest.by_value
             if len(offered) <= _MOST_SEARCHED and (parts := [v for v in offered if _within(v, old, new)]):
                 # net-1 is inside net-12 too.
-                longest = max(parts, key=lambda values: len("".join(values)))
-                hits[difference].setdefault(suspect, offered[longest])
+                whole = (v for v in parts if not any(v != w and v[0] in w[0] and v[1] in w[1] for w in parts))
+                hits[difference].setdefault(suspect, {v: offered[v].question for v in whole})
     return hits
 
 
@@ -216,14 +222,19 @@ def _may_have_changed(suspect: Suspect, was: str) -> bool:
     return not (all(seen) if suspect.is_exact else any(seen))
 
 
-def _blame_matches(step: Step, inputs: Inputs, difference: Difference, matches: dict[Suspect, Pool]) -> None:
+def _blame_matches(step: Step, inputs: Inputs, difference: Difference, matches: _Matches) -> None:
     suspects = [suspect for suspect in matches if not suspect.dependency] or list(matches)
-    step.upstream.append(one_of(matches[suspect].question for suspect in suspects))
+    step.upstream.append(one_of(all_of(matches[suspect].values()) for suspect in suspects))
     step.via = step.via or _via(suspects[0], inputs)
     values = pair(difference)
     distinctive = values in suspects[0].pool.by_value and max(map(len, values)) >= _SHORTEST_ID
     if suspects[0].dependency or not (suspects[0].is_exact or distinctive):
         step.doubt()
+    old, new = decoded(difference.old), decoded(difference.new)
+    for was, now in matches[suspects[0]]:
+        old = old.replace(was, now) if was else old
+    if not (difference.unknown or old == new or values in matches[suspects[0]]):
+        step.doubt()  # something else changed in the value too
 
 
 def _blame(step: Step, inputs: Inputs, rivals: list[Suspect]) -> None:

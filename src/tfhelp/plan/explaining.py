@@ -34,13 +34,13 @@ class Explainer:
         self._removals = Removals(plan, self._renames, self._shifts)
 
     def explain(self, question: Question) -> Step:
-        resource, path = question
+        resource, path, item = question
         if resource.action is Action.READ:
             return self._deferred_read(resource)
         if resource.address.is_data:
             return self._early_read(resource)
         if path is not None:
-            return self._argument(resource, path)
+            return self._argument(resource, path, item)
         if resource.action is Action.CREATE:
             return self._creation(resource)
         if resource.action is Action.UPDATE:
@@ -56,7 +56,7 @@ class Explainer:
         found = forcing_differences(resource)
         if resource.forcing:
             names = [path_text(path) for path in resource.forcing]
-            # With nothing else to show for it, a list was reordered, or an empty value took another form.
+            # With nothing else to show for it, an empty value took another form.
             found = found or [Difference(resource.forcing_paths[0], None, None)]
             reasons.append(self._trace(resource, found, step, names))
         elif resource.reason in ("", "replace_because_cannot_update") and (
@@ -99,10 +99,10 @@ class Explainer:
             step.doubt()
         return step
 
-    def _argument(self, resource: Resource, path: Names) -> Step:
+    def _argument(self, resource: Resource, path: Names, item: Difference | None) -> Step:
         if not (found := resource.differences(path)):
             return _outside_change(resource, path)
-        step = Step()
+        step, found = Step(), [item] if item else found
         what = self._trace(resource, found, step)
         unset = step.confidence < Confidence.CERTAIN and not any(map(was_a_timestamp, found))
         if not step.upstream and (not step.cause or (step.cause is Cause.ALWAYS_UNKNOWN and unset)):

@@ -34,6 +34,8 @@ class Inputs:
     variables: Names = ()
     # It reads each.key, each.value or count.index, so it probably picks one instance of a source.
     keyed: bool = False
+    # It reads one part of a local, and what the local depends on may be in another.
+    partial: bool = False
 
 
 _Place = tuple[Names, Expression, Expression | None]
@@ -54,7 +56,7 @@ class References:
         for reference in expression.references:
             kind, name, rest = reference[0], reference[1], reference[2:]
             if kind == "local":
-                parts.append(Inputs(hidden=(f"local.{name}",)))
+                parts.append(Inputs(hidden=(f"local.{name}",), partial=bool(rest)))
             elif kind in ("each", "count"):
                 parts.append(Inputs(keyed=True))
                 if name == "value" and for_each:
@@ -75,6 +77,7 @@ class References:
             tuple(dict.fromkeys(name for part in parts for name in part.hidden))[:_MOST_HOPS],
             tuple(dict.fromkeys(name for part in parts for name in part.variables))[:_MOST_HOPS],
             any(part.keyed for part in parts),
+            any(part.partial for part in parts),
         )
 
     def _outputs(self, module: Names, rest: Names) -> Generator[_Place, Inputs | None, list[Inputs]]:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from tfhelp.plan.addresses import Names
 from tfhelp.plan.model import Resource
+from tfhelp.plan.values import Difference
 
 
 class Cause(StrEnum):
@@ -42,6 +43,8 @@ class Question(NamedTuple):
 
     resource: Resource
     path: Names | None = None
+    # The one value at the path that the reader takes. The others in a list may have other causes.
+    item: Difference | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +58,11 @@ class Group:
 def one_of(rivals: Iterable[Question | Group]) -> Question | Group:
     members = list(dict.fromkeys(rivals))
     return members[0] if len(members) == 1 else Group(members, rivals=True)
+
+
+def all_of(causes: Iterable[Question | Group]) -> Question | Group:
+    members = list(dict.fromkeys(causes))
+    return members[0] if len(members) == 1 else Group(members, rivals=False)
 
 
 @dataclass

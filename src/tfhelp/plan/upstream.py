@@ -54,9 +54,10 @@ class Pool:
 
     def _index(self, key: Callable[[Difference], Pair]) -> "dict[Pair, Pool]":
         found: dict[Pair, Pool] = defaultdict(lambda: Pool([], []))
-        for offer in self.offers:
-            if any(values := key(offer.difference)):
-                found[values].offers.append(offer)
+        for difference, question in self.offers:
+            if any(values := key(difference)):
+                narrowed = question._replace(item=difference) if question.path else question
+                found[values].offers.append(Offer(difference, narrowed))
         return dict(found)
 
     def namesake(self, reader: Address) -> "Pool | None":
@@ -125,11 +126,12 @@ class Upstream:
             yield from (Offer(difference, Question(resource)) for difference in gone)
             return
         block = self._plan.blocks.get(resource.address.names)
-
         for difference in resource.differences(attribute):
-            if difference.unknown == unknown and not difference.is_noise:
+            argument = block.argument(difference.path) if block else None
+            # From null to 0 or false is no noise in an argument that is updated, and read by name.
+            is_edit = argument and attribute and resource.action is Action.UPDATE
+            if difference.unknown == unknown and (is_edit or not difference.is_noise):
                 # A computed attribute changes because the resource does; an argument has its own reason.
-                argument = block.argument(difference.path) if block else None
                 own = argument and not resource.address.is_data and (unknown or resource.before)
                 yield Offer(difference, Question(resource, difference.path if own else None))
         if not unknown:

@@ -56,7 +56,13 @@ def differences(before: object, after: object, after_unknown: object = None) -> 
             covered.update(above[:1] if gone else ())
         else:
             found += [Difference(path, *pair) for pair in zip_longest(gone, came)]
-    return found + [Difference(path, None, None, unknown=True) for path in unknown if path not in covered]
+    found += [Difference(path, None, None, unknown=True) for path in unknown if path not in covered]
+    # A set keeps its order while nothing in it changes, so in such an attribute a new order is the change.
+    changed = {difference.path[:1] for difference in found}
+    for path in old:
+        if changed.isdisjoint([(), path[:1]]):
+            found += [Difference(path, a, b) for a, b in zip(old[path], new[path], strict=True) if a != b]
+    return found
 
 
 def _without(values: list[Scalar], others: list[Scalar]) -> list[Scalar]:

@@ -76,7 +76,7 @@ class Waits:
         """A direct reference to a managed resource counts as a depends_on."""
         block = self._plan.blocks.get(address.names)
         expressions = filter(None, [*block.arguments.values(), block.for_each, block.count]) if block else ()
-        sources = (direct_source(address.names[:-1], r) for found in expressions for r in found.references)
+        sources = (_awaited(address.names[:-1], r) for found in expressions for r in found.references)
         return list(filter(None, sources))
 
     def _pending_in_depends_on(self, holder: Address, distant: bool) -> tuple[Group, list[str]]:
@@ -88,7 +88,7 @@ class Waits:
             self._plan.blocks[holder.names].depends_on if holder.names in self._plan.blocks else ()
         ):
             module = (*scope, ".".join(reference[:2]))
-            if source := direct_source(scope, reference):
+            if source := _awaited(scope, reference):
                 sources, target = [source], source.names[-1]
             elif len(reference) > 2 and "[" not in reference[-1]:  # one output of a module
                 sources = list(self._references.inputs(holder.names, Expression((reference,))).sources)
@@ -112,6 +112,12 @@ class Waits:
         managed = (source for source in sources if not source.is_data)
         pools = (self._upstream.changes(source, reader, _PENDING) for source in managed)
         return [pool.everything for pool in pools if pool.offers]
+
+
+def _awaited(scope: Names, reference: Names) -> Source | None:
+    """Terraform waits for every instance of a resource, whichever one is named."""
+    source = direct_source(scope, reference)
+    return source and replace(source, keys=(*source.keys[:-1], ANY))
 
 
 def _any_instance(source: Source) -> Source:

@@ -24,7 +24,7 @@ def test_chain_deeper_than_the_stack_keeps_both_ends():
     ("shape", "address", "first_root", "cause", "confidence"),
     [
         ("deep_chain_through_locals", "x_link.n99", "x_link.n0", "changed", "likely"),
-        ("deep_chain_of_modules", "module.m99.x_link.this", "module.m0.x_link.this", "changed", "certain"),
+        ("deep_chain_of_modules", "module.m99.x_link.this", "module.m0.x_link.this", "changed", "likely"),
         ("wide_for_each", 'x_vm.all["k7"]', 'x_net.all["k7"]', "changed", "certain"),
         ("all_read_all", 'module.vm["v7"].x_vm.this', 'x_net.all["k0"]', "changed", "unknown"),
         ("one_reads_all", "x_hub.this", "x_net.n0", "changed", "certain"),
@@ -183,3 +183,11 @@ def test_trigger_that_the_state_does_not_show_is_unknown(plan):
     plan.change("x_vm.a", REPLACE, {"id": "1"}, {"id": UNKNOWN}, {}, "replace_by_triggers")
 
     assert verdict(plan, "x_vm.a") == (["x_vm.a"], "triggered", "unknown")
+
+
+def test_wholly_unknown_resource_is_traced(plan):
+    plan.edit("x_net.a")
+    plan.follow("x_vm.a", "id-of-x_net.a", "x_net.a.id")
+    plan.changes[0]["change"] |= {"after": None, "after_unknown": True}
+
+    assert verdict(plan, "x_vm.a")[0] == ["x_net.a"]
