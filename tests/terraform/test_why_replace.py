@@ -307,3 +307,4 @@ def test_data_source_waits_for_every_instance_of_what_it_names(start):
     assert roots(changes["keyed"]) == (['many["x"]'], "certain")
     assert "depends_on" not in changes["keyed"]["fix"]
     assert roots(changes["clock"]) == (["data.clock"], "likely")
+    assert "ignore_changes" not in changes["clock"]["fix"]

@@ -5,7 +5,7 @@ from collections import defaultdict
 from tfhelp.plan.addresses import Names, path_text
 from tfhelp.plan.advice import advice_for
 from tfhelp.plan.dependencies import Dependencies
-from tfhelp.plan.edits import SAYS, is_comment_edit, name_own_cause
+from tfhelp.plan.edits import describe, name_own_cause
 from tfhelp.plan.evidence import Evidence, was_a_timestamp
 from tfhelp.plan.model import Action, Expression, Plan, Resource
 from tfhelp.plan.prose import code, command
@@ -17,7 +17,6 @@ from tfhelp.plan.steps import Cause, Confidence, Question, Step
 from tfhelp.plan.upstream import Upstream
 from tfhelp.plan.values import Difference
 from tfhelp.plan.waits import Waits, apply_first
-from tfhelp.text import listing
 
 # What feeds a value that is not among a block's arguments: a dynamic block, or else nothing.
 _UNSEEN = Inputs(hidden=("an argument that the plan leaves out",), keyed=True)
@@ -55,10 +54,9 @@ class Explainer:
         step, address, reasons = Step(), resource.address.text, []
         found = forcing_differences(resource)
         if resource.forcing:
-            names = [path_text(path) for path in resource.forcing]
             # With nothing else to show for it, an empty value took another form.
             found = found or [Difference(resource.forcing_paths[0], None, None)]
-            reasons.append(self._trace(resource, found, step, names))
+            reasons.append(self._trace(resource, found, step))
         elif resource.reason in ("", "replace_because_cannot_update") and (
             found := self._edited(resource, resource.differences())
         ):
@@ -143,7 +141,7 @@ class Explainer:
         unknown = [d for d in self._edited(data, data.differences()) if d.unknown]
         step = Step(mark=Cause.DEFERRED_DATA)
         found = unknown or [Difference((), None, None, unknown=True)]
-        what = self._trace(data, found, step, None if unknown else ["an argument"])
+        what = self._trace(data, found, step)
         if not data.reason and not (unknown and step.upstream):  # old formats give no reason
             return self._waits.deferral(data)
         step.says = f"is read only at apply, because {what}"
@@ -169,25 +167,14 @@ class Explainer:
         # It is the provider that makes a constant unknown.
         return None if expression and expression.constant and difference.unknown else expression
 
-    def _trace(
-        self, resource: Resource, found: list[Difference], step: Step, names: list[str] | None = None
-    ) -> str:
+    def _trace(self, resource: Resource, found: list[Difference], step: Step) -> str:
         """Add the causes of the differences to the step, and describe them."""
         own, inputs = self._trace_arguments(resource, found, step, guess=True)
         if own:
-            name_own_cause(resource, own, inputs, self._shifts, step)
+            name_own_cause(resource, own, inputs, self._shifts, self._plan.timestamp, step)
         if step.upstream and isinstance(first := step.upstream[0], Question):
             step.advice = step.advice or advice_for(resource, found, first.resource.address.type)[0]
-        names = names or list(dict.fromkeys(path_text(difference.path[:1]) for difference in found))
-        if step.cause in SAYS and not step.upstream:
-            verb = SAYS[step.cause]
-        elif all(difference.unknown for difference in found):
-            verb = "is unknown"
-        else:
-            verb = SAYS[Cause.COMMENT_ONLY if all(map(is_comment_edit, found)) else Cause.CHANGED]
-        if len(names) > 1:
-            verb = verb.replace("is ", "are ").replace("was ", "were ").replace("differs", "differ")
-        return f"{listing(names, 5)} {verb}"
+        return describe(found, None if step.upstream else step.cause)
 
     def _trace_arguments(
         self, resource: Resource, found: list[Difference], step: Step, guess: bool

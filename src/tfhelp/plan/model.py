@@ -111,6 +111,7 @@ class Plan:
     # The attributes of a block that feed some change; the empty path means any of them.
     relevant: Mapping[Names, tuple[Names, ...]]
     version: tuple[int, int]
+    timestamp: str
     errored: bool
     complete: bool
     lacks_changes: bool

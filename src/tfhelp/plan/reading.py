@@ -47,6 +47,7 @@ def read_plan(document: Json, name: str) -> Plan:
         dependencies=_dependencies(state),
         relevant=_relevant(field(document, "relevant_attributes", list)),
         version=(int(major or 1), int(minor[:3]) if minor.isdecimal() else 0),
+        timestamp=field(document, "timestamp", str),
         errored=field(document, "errored", bool),
         complete=document.get("complete") is not False and not document.get("deferred_changes"),
         lacks_changes=not document.get("resource_changes")

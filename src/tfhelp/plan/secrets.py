@@ -1,8 +1,11 @@
 """Which values --show-values may show. A plan has secrets in clear text, and marks only some copies."""
 
+import base64
+import json
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from urllib.parse import quote_plus
 
 from tfhelp.plan.addresses import Names
 from tfhelp.plan.document import Json
@@ -19,7 +22,7 @@ _SECRET_NAME = re.compile(r"passw(or)?d|secret|token|private_key|connection_stri
 class Secrets:
     def __init__(self, document: Json) -> None:
         found = {value for values, mask in _masked_values(document) for value in _secrets(values, mask)}
-        self._texts = found | {decoded(value) for value in found}
+        self._texts = {form for value in found for form in _forms(value) if form}
         self._lengths: dict[str, set[int]] = defaultdict(set)
         for text in self._texts:
             self._lengths[text[:_SHORTEST_PART]].add(min(len(text), MOST_CHARACTERS))
@@ -49,6 +52,15 @@ class Secrets:
             )
             for text in {value, decoded(value)}
         )
+
+
+def _forms(secret: str) -> Iterator[str]:
+    """As it is, and after base64decode, trimspace, jsonencode, urlencode or base64encode."""
+    for text in {secret, decoded(secret), secret.strip()}:
+        data = text.encode(errors="replace")
+        in_json = json.dumps(text, ensure_ascii=False)[1:-1]
+        yield from (text, in_json, re.sub("[<>&]", lambda match: f"\\u{ord(match[0]):04x}", in_json))
+        yield from (quote_plus(data), base64.b64encode(data).decode())
 
 
 def _is_secret_at(path: Names, marked: set[Names]) -> bool:

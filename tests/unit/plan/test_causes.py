@@ -167,3 +167,12 @@ def test_data_source_that_leaves_the_state_is_no_deletion(plan):
     plan.delete("data.x_image.a", {})
 
     assert answers(plan) == {}
+
+
+def test_time_of_the_plan_differs_in_every_plan(plan):
+    plan.edit("x_job.a", "run-2030-01-01T00:00:00Z", "run-2030-01-02T00:00:00Z")
+    plan.edit("x_job.b", "2030-01-01T00:00:00Z", "2031-01-01T00:00:00Z")
+    document = plan.plan | {"timestamp": "2030-01-02T00:00:00Z"}
+
+    assert [change["cause"] for change in answers(document).values()] == ["perpetual_diff", "changed"]
+    assert "plantimestamp()" in answers(document)["x_job.a"]["fix"]

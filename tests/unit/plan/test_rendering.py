@@ -2,7 +2,7 @@ import json
 import re
 
 from benchmarks.plans import SHAPES
-from plans.building import REPLACE, Builder, answers, report_on, sample
+from plans.building import REPLACE, UNKNOWN, Builder, answers, constant, report_on, sample
 from tfhelp.plan.rendering import as_markdown, as_text
 
 
@@ -95,3 +95,13 @@ def test_spaces_and_accents_in_a_key_are_kept():
     plan.edit('x_vm.a["é  日本"]')
 
     assert list(answers(plan)) == ['x_vm.a["é  日本"]']
+
+
+def test_attribute_that_is_only_unknown_is_not_said_to_have_changed():
+    plan = Builder()
+    before, after = {"name": "a", "net": "n", "zone": "z"}, {"name": "b", "net": UNKNOWN, "zone": UNKNOWN}
+    plan.replace("x_vm.a", before, after, {"name": constant("b")}, ["name", "net", "zone"])
+
+    assert as_text(report_on(plan)).startswith(
+        "x_vm.a is replaced: name changed, and net, zone are unknown\n"
+    )

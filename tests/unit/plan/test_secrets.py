@@ -105,3 +105,14 @@ def test_keys_of_a_sensitive_map_are_hidden():
 
 def test_format_that_marks_nothing_shows_nothing():
     assert SECRET not in printed(edit().plan | {"format_version": "0.1"})
+
+
+@pytest.mark.parametrize(
+    "value",
+    ['p<w> "d"', '{"a":"p\\u003cw\\u003e \\"d\\"\\n"}', "db://p%3Cw%3E+%22d%22@host", "a=cDx3PiAiZCIK"],
+)
+def test_secret_is_hidden_after_a_function_has_encoded_it(value):
+    outputs = {"output_changes": {"o": {"after": 'p<w> "d"\n', "after_sensitive": True}}}
+
+    assert "(hidden)" not in printed(edit(value))
+    assert "name: (hidden) -> (hidden)" in printed(edit(value).plan | outputs)
