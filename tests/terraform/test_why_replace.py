@@ -153,8 +153,8 @@ def test_lists_of_instances_that_shrink_and_grow(start):
     )
 
     assert chains(explain(root)) == {
-        "fewer[1]": ("removed", "likely"),
-        "shrinks < fewer[1]": ("removed", "likely"),
+        "fewer[1]": ("removed", "certain"),
+        "shrinks < fewer[1]": ("removed", "certain"),
         "joined < fewer[1]": ("removed", "likely"),
         "grows < more[1]": ("changed", "likely"),
         "own": ("changed", "certain"),
@@ -308,3 +308,24 @@ def test_data_source_waits_for_every_instance_of_what_it_names(start):
     assert "depends_on" not in changes["keyed"]["fix"]
     assert roots(changes["clock"]) == (["data.clock"], "likely")
     assert "ignore_changes" not in changes["clock"]["fix"]
+
+
+def test_deletion_follows_the_for_each_or_count_that_it_comes_from(start):
+    root = start(
+        thing("net", "null", 'for_each = toset(var.v == "one" ? ["a", "b"] : ["a"])'),
+        thing("route", "each.value.id", "for_each = T.net"),
+        call("app", "leaf", "for_each = T.route", "in = each.key"),
+        thing("only", "null", 'count = var.v == "one" ? 1 : 0'),
+        thing("twin", "null", "count = length(T.only)"),
+        thing("size", "null", 'input = var.v == "one" ? 2 : 1'),
+        thing("sized", "null", "count = T.size.input"),
+    )
+
+    assert chains(explain(root)) == {
+        'net["b"]': ("removed", "certain"),
+        'route["b"] < net["b"]': ("removed", "likely"),
+        'app["b"].this < route["b"] < net["b"]': ("removed", "likely"),
+        "only[0]": ("removed", "certain"),
+        "twin[0] < only[0]": ("removed", "likely"),
+        "sized[1]": ("removed", "likely"),
+    }

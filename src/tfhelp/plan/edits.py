@@ -42,11 +42,12 @@ _FIXES = {
 }
 
 
-def describe(found: list[Difference], cause: Cause | None) -> str:
+def describe(resource: Resource, found: list[Difference], cause: Cause | None) -> str:
     """Such as `name changed, and vpc_id is unknown`. The cause is given if the change starts here."""
     by_name = defaultdict(list)
     for difference in found:
-        by_name[path_text(difference.path[:1]) or "an argument"].append(difference)
+        path = resource.forcing_path(difference.path) or difference.path[:1]
+        by_name[path_text(path) or "an argument"].append(difference)
     by_verb = defaultdict(list)
     for name, group in by_name.items():
         if all(difference.unknown for difference in group):

@@ -30,7 +30,7 @@ class Explainer:
         self._evidence = Evidence(plan, upstream, dependencies)
         self._waits = Waits(plan, self._references, upstream, dependencies)
         self._renames, self._shifts = find_renames(plan), Shifts(plan)
-        self._removals = Removals(plan, self._renames, self._shifts)
+        self._removals = Removals(plan, self._references, upstream, self._renames, self._shifts)
 
     def explain(self, question: Question) -> Step:
         resource, path, item = question
@@ -52,10 +52,10 @@ class Explainer:
 
     def _replacement(self, resource: Resource) -> Step:
         step, address, reasons = Step(), resource.address.text, []
-        found = forcing_differences(resource)
+        found = resource.forcing_differences()
         if resource.forcing:
             # With nothing else to show for it, an empty value took another form.
-            found = found or [Difference(resource.forcing_paths[0], None, None)]
+            found = found or [Difference(next(iter(resource.forcing_paths)), None, None)]
             reasons.append(self._trace(resource, found, step))
         elif resource.reason in ("", "replace_because_cannot_update") and (
             found := self._edited(resource, resource.differences())
@@ -109,7 +109,7 @@ class Explainer:
             step.says = f"is updated: {what}"
         elif resource.action is Action.CREATE:
             step.says = f"is created: {what}"
-        elif any(path[: len(start)] == start for start in resource.forcing_paths):
+        elif resource.forcing_path(path):
             step.says = f"is replaced: {what}"
         else:
             step.says = f"has a new value: {what}"
@@ -174,7 +174,7 @@ class Explainer:
             name_own_cause(resource, own, inputs, self._shifts, self._plan.timestamp, step)
         if step.upstream and isinstance(first := step.upstream[0], Question):
             step.advice = step.advice or advice_for(resource, found, first.resource.address.type)[0]
-        return describe(found, None if step.upstream else step.cause)
+        return describe(resource, found, None if step.upstream else step.cause)
 
     def _trace_arguments(
         self, resource: Resource, found: list[Difference], step: Step, guess: bool
@@ -210,11 +210,6 @@ class Explainer:
             step.doubt(Confidence.UNKNOWN if blind else Confidence.LIKELY)
             return perhaps_unset[0]
         return own, own_inputs[0] if own else Inputs()
-
-
-def forcing_differences(resource: Resource) -> list[Difference]:
-    found = [difference for path in resource.forcing_paths for difference in resource.differences(path)]
-    return [difference for difference in found if not difference.is_noise] or found
 
 
 def _block(resource: Resource) -> str:

@@ -48,9 +48,17 @@ class Resource:
     def is_lost(self) -> bool:
         return self.action in (Action.REPLACE, Action.DELETE, Action.FORGET) and not self.address.is_data
 
-    @property
-    def forcing_paths(self) -> list[Names]:
-        return list(dict.fromkeys(tuple(s for s in path if isinstance(s, str)) for path in self.forcing))
+    @cached_property
+    def forcing_paths(self) -> dict[Names, None]:
+        return dict.fromkeys(tuple(step for step in path if isinstance(step, str)) for path in self.forcing)
+
+    def forcing_path(self, path: Names) -> Names | None:
+        """The forcing path that this one is at or beneath."""
+        return next((start for start in prefixes(path) if start in self.forcing_paths), None)
+
+    def forcing_differences(self) -> list[Difference]:
+        found = [difference for path in self.forcing_paths for difference in self.differences(path)]
+        return [difference for difference in found if not difference.is_noise] or found
 
     def differences(self, path: Names = ()) -> list[Difference]:
         """At the path and beneath it, or else what is unknown above it."""

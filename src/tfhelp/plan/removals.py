@@ -4,9 +4,13 @@ from collections import Counter
 
 from tfhelp.plan.model import Action, Plan, Resource
 from tfhelp.plan.prose import code, codes, command, moved
+from tfhelp.plan.references import References
 from tfhelp.plan.renames import Renames
 from tfhelp.plan.shifts import Shifts, shift_fix
-from tfhelp.plan.steps import Cause, Confidence, Step
+from tfhelp.plan.steps import Cause, Confidence, Step, one_of
+from tfhelp.plan.upstream import Upstream
+from tfhelp.plan.values import prefixes
+from tfhelp.text import listing
 
 _REASONS = {
     "delete_because_no_resource_config": "it is no longer in the configuration",
@@ -17,10 +21,14 @@ _REASONS = {
     "delete_because_enabled_false": "enabled is false",
     "delete_because_no_move_target": "it was moved to an address that is not in the configuration",
 }
+_FEWER_INSTANCES = ("delete_because_count_index", "delete_because_each_key", "delete_because_no_module")
 
 
 class Removals:
-    def __init__(self, plan: Plan, renames: Renames, shifts: Shifts) -> None:
+    def __init__(
+        self, plan: Plan, references: References, upstream: Upstream, renames: Renames, shifts: Shifts
+    ) -> None:
+        self._plan, self._references, self._upstream = plan, references, upstream
         self._renames, self._shifts = renames, shifts
         self._deleted = Counter(r.address.names for r in plan.resources if r.action is Action.DELETE)
         self._destroy_mode = _looks_like_destroy_mode(plan)
@@ -46,17 +54,51 @@ class Removals:
             fix = f"if it was renamed, add a moved block to the right one of {codes(alike)}."
             says = "is deleted: the plan cannot tell whether a new look-alike takes its place"
             return Step(says, cause=Cause.RENAMED, fix=fix, confidence=Confidence.UNKNOWN)
+        return self._removal(resource)
+
+    def _removal(self, resource: Resource) -> Step:
+        address = resource.address
         why = _REASONS.get(resource.reason, resource.reason or "the configuration no longer asks for it")
+        step = Step(f"is deleted: {why}")
+        fewer = resource.reason in _FEWER_INSTANCES and address.names in self._plan.blocks
+        if fewer:
+            self._follow_repetition(resource, step)
+        if step.upstream:
+            return step
         # Many instances of one block share a fix, which keeps the text short.
-        target = resource.address.text if self._deleted[resource.address.names] == 1 else "ADDRESS"
-        forget = command("terraform", "state", "rm", target)
-        fix = f"to keep it, put it back in {block}'s configuration. To only stop managing it, run {forget}."
-        step = Step(f"is deleted: {why}", cause=Cause.REMOVED, fix=fix)
-        if others := self._renames.unpaired.get(resource.address.type):
+        target = address.text if self._deleted[address.names] == 1 else "ADDRESS"
+        step.cause = Cause.REMOVED
+        step.fix = (
+            f"to keep it, make the configuration ask for it again as {code(address.block)}. "
+            f"To only stop managing it, run {command('terraform', 'state', 'rm', target)}."
+        )
+        # While its block remains, a new resource elsewhere is no sign of a rename.
+        if others := self._renames.unpaired.get(address.names if fewer else address.type):
             step.fix += f" If it was renamed and edited at once, add a moved block to {codes(others, 3)}."
         if others or resource.reason not in _REASONS:
             step.doubt()
         return step
+
+    def _follow_repetition(self, resource: Resource, step: Step) -> None:
+        """A count or for_each, its own or a module's, may be made from other resources."""
+        address, twins, changing = resource.address, [], []
+        levels = list(zip(prefixes(address.names)[1:], address.keys, strict=True))
+        for names, key in levels[:-1] if resource.reason == "delete_because_no_module" else levels[-1:]:
+            block = self._plan.blocks.get(names)
+            if not (block and (expression := block.for_each or block.count)):
+                continue
+            for source in self._references.inputs(names, expression).sources:
+                twin = self._upstream.changes(source, address, (Action.DELETE,)).by_key.get(key)
+                if twin and twin.offers:
+                    twins.append(twin.question)
+                elif self._upstream.values(source, address, unknown=False).offers:
+                    changing.append(".".join(source.names))
+        if twins:
+            step.upstream = [one_of(twins)]
+        elif changing:
+            step.says += f", perhaps because of {listing(list(dict.fromkeys(changing)), 5)}"
+        if twins or changing:
+            step.doubt()
 
 
 def _likely(why: str, cause: Cause, fix: str) -> Step:

@@ -28,8 +28,8 @@ class Renames:
     old: dict[Resource, Resource] = field(default_factory=dict)
     # For a deletion that could not be paired: the creations that have its values.
     alike: dict[Resource, list[str]] = field(default_factory=dict)
-    # By type, the creations that are left.
-    unpaired: dict[str, list[str]] = field(default_factory=dict)
+    # The creations that are left, by type and by block.
+    unpaired: dict[str | Names, list[str]] = field(default_factory=dict)
 
 
 def find_renames(plan: Plan) -> Renames:
@@ -55,7 +55,8 @@ def find_renames(plan: Plan) -> Renames:
         deleted = [old for old in deleted if old not in renames.new]
         created = [new for new in created if new not in renames.old]
     for new in created:
-        renames.unpaired.setdefault(new.address.type, []).append(new.address.text)
+        for kind in (new.address.type, new.address.names):
+            renames.unpaired.setdefault(kind, []).append(new.address.text)
     return renames
 
 

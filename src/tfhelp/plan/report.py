@@ -7,7 +7,6 @@ from typing import BinaryIO
 
 from tfhelp.plan.addresses import escaped, path_text
 from tfhelp.plan.document import load, refuse
-from tfhelp.plan.explaining import forcing_differences
 from tfhelp.plan.gate import Pattern
 from tfhelp.plan.model import Action, Resource
 from tfhelp.plan.notes import plan_notes
@@ -79,7 +78,7 @@ def report(stream: BinaryIO, name: str, fail_on: Sequence[str] = (), show_values
 
 
 def _values(resource: Resource, secrets: Secrets) -> list[Value]:
-    found = forcing_differences(resource)
+    found = resource.forcing_differences()
     values = []
     for difference, showable in zip(found, secrets.showable(resource, found), strict=True):
         if showable:

@@ -11,6 +11,7 @@ from tfhelp.text import listing, plural
 
 _MOST_LINES = 50
 _MOST_VALUES = 10
+_LOSSES = (Action.REPLACE, Action.DELETE, Action.FORGET)
 _DOUBTS = {Confidence.CERTAIN: "", Confidence.LIKELY: " [likely]", Confidence.UNKNOWN: " [not sure]"}
 
 
@@ -81,9 +82,12 @@ def _tree(top: _Node, changes: list[Link], report: Report) -> Tree:
 
 
 def _effect(changes: list[Link], top: _Node) -> str:
-    if not (count := len(changes) - top.is_change):
+    if not (
+        actions := [change.resource.action for change in changes if change.resource is not top.link.resource]
+    ):
         return ""
-    return f", and that replaces {plural(count, 'more resource' if top.is_change else 'resource')}"
+    verbs = " or ".join(f"{action}s" for action in _LOSSES if action in actions)
+    return f", and that {verbs} {plural(len(actions), 'more resource' if top.is_change else 'resource')}"
 
 
 def _line(link: Link, effect: str) -> str:
@@ -99,6 +103,5 @@ def _line(link: Link, effect: str) -> str:
 
 def summary(report: Report) -> str:
     counts = Counter(change.resource.action for change in report.changes)
-    actions = (Action.REPLACE, Action.DELETE, Action.FORGET)
-    found = ", ".join(f"{counts[action]} to {action}" for action in actions if counts[action])
+    found = ", ".join(f"{counts[action]} to {action}" for action in _LOSSES if counts[action])
     return f"{found}." if found else "This plan shows no replacement, deletion or forget."

@@ -62,12 +62,11 @@ class Pool:
 
     def namesake(self, reader: Address) -> "Pool | None":
         """The instances that have one of the reader's keys, as `a[each.key]` would pick them."""
-        if len(self.instances) < 2:
-            return None
-        return next((self._by_key[key] for key in reversed(reader.keys) if key in self._by_key), None)
+        pools = (self.by_key[key] for key in reversed(reader.keys) if key in self.by_key)
+        return next((pool for pool in pools if len(pool.instances) < len(self.instances)), None)
 
     @cached_property
-    def _by_key(self) -> "dict[str, Pool]":
+    def by_key(self) -> "dict[str, Pool]":
         found: dict[str, Pool] = defaultdict(lambda: Pool([], []))
         for instance in self.instances:
             for key in set(instance.address.keys):
@@ -75,7 +74,7 @@ class Pool:
         for offer in self.offers:
             for key in set(offer.question.resource.address.keys):
                 found[key].offers.append(offer)
-        return {key: pool for key, pool in found.items() if key and len(pool.instances) < len(self.instances)}
+        return {key: pool for key, pool in found.items() if key}
 
 
 class Upstream:
