@@ -1,8 +1,9 @@
 """Addresses, references and attribute paths as Terraform writes them."""
 
+import fnmatch
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 _KEY = r'\["(?:[^"\\]|\\.)*"\]|\[[^\]]*\]'
@@ -85,3 +86,30 @@ def path_text(path: Iterable[str | int]) -> str:
         for step in path
     )
     return escaped("".join(steps).removeprefix("."))
+
+
+class Pattern:
+    """An address for --fail-on, in which * is the only wildcard."""
+
+    def __init__(self, text: str) -> None:
+        self.text = escaped(text)
+        literal = re.sub(r"[\[?]", r"[\g<0>]", _unquoted(self.text))
+        self._match = re.compile(fnmatch.translate(literal)).match
+
+    def matches(self, address: Address) -> bool:
+        return any(self._match(_unquoted(form)) for form in _forms(address))
+
+
+def _unquoted(text: str) -> str:
+    """A shell eats the quotes of an address that is pasted bare, and PowerShell users escape them."""
+    return text.replace('\\"', "").replace('"', "")
+
+
+def _forms(address: Address) -> Iterator[str]:
+    """As with -target, a resource covers its instances and a module its contents; here at any depth."""
+    steps, names = address.steps, address.names
+    for start in range(len(steps)):
+        for end in range(start + 1, len(steps) + 1):
+            for path in (steps, names):
+                yield ".".join([*path[start : end - 1], steps[end - 1]])
+                yield ".".join([*path[start : end - 1], names[end - 1]])

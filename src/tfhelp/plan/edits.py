@@ -6,9 +6,9 @@ from collections import defaultdict
 from tfhelp.plan.addresses import path_text
 from tfhelp.plan.advice import advice_for
 from tfhelp.plan.model import Resource, is_boot_data
+from tfhelp.plan.moves import Shifts, shift_fix
 from tfhelp.plan.prose import code, codes
 from tfhelp.plan.references import Inputs
-from tfhelp.plan.shifts import Shifts, shift_fix
 from tfhelp.plan.steps import Cause, Step
 from tfhelp.plan.values import Difference, as_text, decoded
 from tfhelp.text import listing

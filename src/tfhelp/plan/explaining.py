@@ -8,11 +8,10 @@ from tfhelp.plan.dependencies import Dependencies
 from tfhelp.plan.edits import describe, name_own_cause
 from tfhelp.plan.evidence import Evidence, was_a_timestamp
 from tfhelp.plan.model import Action, Expression, Plan, Resource
+from tfhelp.plan.moves import Shifts, find_renames
 from tfhelp.plan.prose import code, command
 from tfhelp.plan.references import Inputs, References
 from tfhelp.plan.removals import Removals
-from tfhelp.plan.renames import find_renames
-from tfhelp.plan.shifts import Shifts
 from tfhelp.plan.steps import Cause, Confidence, Question, Step
 from tfhelp.plan.upstream import Upstream
 from tfhelp.plan.values import Difference

@@ -3,10 +3,9 @@
 from collections import Counter
 
 from tfhelp.plan.model import Action, Plan, Resource
+from tfhelp.plan.moves import Renames, Shifts, shift_fix
 from tfhelp.plan.prose import code, codes, command, moved
 from tfhelp.plan.references import References
-from tfhelp.plan.renames import Renames
-from tfhelp.plan.shifts import Shifts, shift_fix
 from tfhelp.plan.steps import Cause, Confidence, Step, one_of
 from tfhelp.plan.upstream import Upstream
 from tfhelp.plan.values import prefixes

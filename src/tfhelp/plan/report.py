@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import BinaryIO
 
-from tfhelp.plan.addresses import escaped, path_text
+from tfhelp.plan.addresses import Pattern, escaped, path_text
 from tfhelp.plan.document import load, refuse
-from tfhelp.plan.gate import Pattern
 from tfhelp.plan.model import Action, Resource
 from tfhelp.plan.notes import plan_notes
 from tfhelp.plan.prose import code, plain
@@ -69,12 +68,17 @@ def report(stream: BinaryIO, name: str, fail_on: Sequence[str] = (), show_values
         )
     patterns = list(map(Pattern, fail_on))
     for pattern in patterns:
-        if not any(map(pattern.matches, plan.resources)):
+        if not any(_matches(pattern, resource) for resource in plan.resources):
             notes.append(f"--fail-on {code(pattern.text)} matches no address in this plan, changed or not.")
     destroyed = (change.resource for change in changes if change.resource.action is not Action.FORGET)
-    matched = dict.fromkeys(r.address.text for r in destroyed if any(p.matches(r) for p in patterns))
+    matched = dict.fromkeys(r.address.text for r in destroyed if any(_matches(p, r) for p in patterns))
     values = {change.resource: _values(change.resource, secrets) for change in changes} if secrets else {}
     return Report(changes, notes, list(matched), values)
+
+
+def _matches(pattern: Pattern, resource: Resource) -> bool:
+    """A move does not take a resource past the gate."""
+    return any(map(pattern.matches, filter(None, (resource.address, resource.previous_address))))
 
 
 def _values(resource: Resource, secrets: Secrets) -> list[Value]:

@@ -105,3 +105,18 @@ def test_attribute_that_is_only_unknown_is_not_said_to_have_changed():
     assert as_text(report_on(plan)).startswith(
         "x_vm.a is replaced: name changed, and net, zone are unknown\n"
     )
+
+
+def test_forcing_attribute_inside_a_block_is_named():
+    plan = Builder()
+    plan.edit("x_vm.a", [{"size": 1}], [{"size": 2}], "disk")["change"]["replace_paths"] = [
+        ["disk", 0, "size"]
+    ]
+
+    assert as_text(report_on(plan)).startswith("x_vm.a is replaced: disk.size changed\n")
+
+
+def test_neighbouring_trees_share_one_fix():
+    text = as_text(report_on(sample("count_index_shift"), show_values=True))
+
+    assert (text.count("null_resource.user[INDEX]"), text.count("[likely]")) == (1, 3)
