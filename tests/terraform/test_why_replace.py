@@ -329,3 +329,17 @@ def test_deletion_follows_the_for_each_or_count_that_it_comes_from(start):
         "twin[0] < only[0]": ("removed", "likely"),
         "sized[1]": ("removed", "likely"),
     }
+
+
+def test_data_source_with_an_unknown_argument_also_waits_for_depends_on(start):
+    root = start(
+        thing("a", "var.v"),
+        thing("b", "null", "input = var.v"),
+        'data "null_data_source" "both" {\ninputs = { a = T.a.id }\ndepends_on = [T.b]\n}\n',
+        thing("reader", "data.null_data_source.both.outputs.a"),
+    )
+
+    change = explain(root)["reader"]
+
+    assert roots(change) == (["a", "b"], "certain")
+    assert "depends_on of data.null_data_source.both" in change["fix"]

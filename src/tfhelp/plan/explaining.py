@@ -9,7 +9,7 @@ from tfhelp.plan.edits import describe, name_own_cause
 from tfhelp.plan.evidence import Evidence, was_a_timestamp
 from tfhelp.plan.model import Action, Expression, Plan, Resource
 from tfhelp.plan.moves import Shifts, find_renames
-from tfhelp.plan.prose import code, command
+from tfhelp.plan.prose import code, codes, command
 from tfhelp.plan.references import Inputs, References
 from tfhelp.plan.removals import Removals
 from tfhelp.plan.steps import Cause, Confidence, Question, Step
@@ -89,10 +89,8 @@ class Explainer:
             if step.upstream or step.cause is not Cause.CHANGED:
                 step.says += f": {what}"
         if not (step.cause or step.upstream):
-            step.cause, step.fix = (
-                Cause.CHANGED,
-                f"if it is not meant, undo the change to {_block(resource)}.",
-            )
+            step.cause = Cause.CHANGED
+            step.fix = f"if it is not meant, undo the change to {_block(resource)}."
             step.doubt()
         return step
 
@@ -152,6 +150,10 @@ class Explainer:
             step.fix = (
                 f"give {_block(data)} only values that are known at plan time, or {apply_first(targets)}."
             )
+        # The plan gives only one reason, though there may be both.
+        if holders := self._waits.holders(data.address):
+            step.upstream += [changes for changes, _ in holders.values()]
+            step.fix += f" The depends_on of {codes(list(holders))} holds it back too."
         return step
 
     def _edited(self, resource: Resource, found: list[Difference]) -> list[Difference]:

@@ -42,12 +42,12 @@ def _consequence(resource: Resource, name: str) -> str:
     if kind == "aws_instance":
         return (
             "That restarts the instance, and the new script does not run. "
-            f"The module {code('terraform-modules/ssm-rerun')} of tfhelp runs it."
+            f"tfhelp's {code('terraform-modules/ssm-rerun')} module runs it."
         )
-    if name == "custom_data" and _SCALE_SET.fullmatch(kind):
-        module = (
-            f"The module {code('terraform-modules/vmss-reimage')} of tfhelp does that in checked batches."
-        )
+    if _SCALE_SET.fullmatch(kind):
+        module = f"tfhelp's {code('terraform-modules/vmss-reimage')} module does that in checked batches."
+        if name != "custom_data":
+            return f"Running instances will not run it until they are upgraded and reimaged. {module}"
         if resource.after.get("upgrade_mode") == "Manual" and "orchestrated" not in kind:
             return (
                 "Running instances get it only when they are reimaged, which in Manual mode the provider "

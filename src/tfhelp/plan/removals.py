@@ -68,7 +68,7 @@ class Removals:
         target = address.text if self._deleted[address.names] == 1 else "ADDRESS"
         step.cause = Cause.REMOVED
         step.fix = (
-            f"to keep it, make the configuration ask for it again as {code(address.block)}. "
+            f"to keep it, restore {code(address.block)} as it was in the configuration. "
             f"To only stop managing it, run {command('terraform', 'state', 'rm', target)}."
         )
         # While its block remains, a new resource elsewhere is no sign of a rename.

@@ -56,11 +56,7 @@ class Waits:
         address = data.address
         # Terraform also waits for what is upstream of a depends_on, which only the state shows.
         for distant in (False, True):
-            found = {}
-            for length in range(len(address.names), 0, -1):
-                holder = Address("", address.names[:length], (*address.keys[: length - 1], ""))
-                if (pending := self._depends_on(holder, distant))[0].members:
-                    found[holder.block] = pending
+            found = self.holders(address, distant)
             read = [] if distant else self._pending(self._read_by(address), address)
             if found or read:
                 return _deferred(address, found, read, distant)
@@ -71,6 +67,15 @@ class Waits:
         step.doubt(Confidence.LIKELY if rivals else Confidence.UNKNOWN)
         step.upstream, step.cause = ([one_of(rivals)], None) if rivals else ([], Cause.UNKNOWN)
         return step
+
+    def holders(self, data: Address, distant: bool = False) -> dict[str, tuple[Group, list[str]]]:
+        """The data source and the modules around it, where their depends_on has changes pending."""
+        found = {}
+        for length in range(len(data.names), 0, -1):
+            holder = Address("", data.names[:length], (*data.keys[: length - 1], ""))
+            if (pending := self._depends_on(holder, distant))[0].members:
+                found[holder.block] = pending
+        return found
 
     def _read_by(self, address: Address) -> list[Source]:
         """A direct reference to a managed resource counts as a depends_on."""

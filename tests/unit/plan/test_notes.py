@@ -19,6 +19,7 @@ def notes(kind, before, after):
         ("aws_instance", "user_data", "b", ["restarts the instance", "terraform-modules/ssm-rerun"]),
         ("aws_instance", "user_data_base64", UNKNOWN, ["may change", "ssm-rerun"]),
         (SCALE_SET, "custom_data", "b", ["will not reach running", "terraform-modules/vmss-reimage"]),
+        (SCALE_SET, "user_data", "b", ["will not run it", "terraform-modules/vmss-reimage"]),
         ("aws_launch_template", "user_data", "b", ["already running will not run it"]),
     ],
 )
