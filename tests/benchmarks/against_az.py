@@ -35,11 +35,18 @@ def compare_with_az(tfhelp, folder, env):
         row(f"Time added to an {UPGRADE_SECONDS} s upgrade", *added, "s", most=0.25)
 
         idle = [[tfhelp, "aks-upgrade", *pool, "ours"], [AZ, "aks", "nodepool", "show", *pool, "ours"]]
-        ours, theirs = medians(idle, env, rounds=7)
+        libraries = [Path(tfhelp).with_name("python"), "-c", "import click, requests, azure.identity"]
+        ours, theirs, floor = medians([*idle, libraries], env, rounds=11)
         row(
             "Nothing to do, against `az aks nodepool show`: time", ours.seconds, theirs.seconds, "s", most=0.6
         )
         row("The same: peak memory", ours.megabytes, theirs.megabytes, "MB", most=0.6)
+        row(
+            "The same: only importing click, requests and azure-identity",
+            floor.megabytes,
+            theirs.megabytes,
+            "MB",
+        )
         row("Installed size, with bytecode", megabytes(tfhelp), megabytes(AZ), "MB")
 
 
