@@ -1,5 +1,6 @@
 """Which Azure: where to sign in, and where Resource Manager is."""
 
+import re
 from dataclasses import dataclass
 
 from tfhelp.azure.http import Session, body_of
@@ -39,6 +40,8 @@ def find_cloud(job: Job) -> Cloud:
 
 
 def _from_metadata(job: Job, host: str) -> Cloud:
+    if not re.fullmatch(r"[\w.-]+(:[0-9]+)?", host):
+        raise Refused(f'ARM_METADATA_HOSTNAME is "{host}", but must be a host name, perhaps with a port.')
     with Session(job) as session:
         response = retry(
             job, lambda: session.get(f"https://{host}/metadata/endpoints?api-version=2022-09-01")

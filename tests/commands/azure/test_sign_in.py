@@ -119,6 +119,7 @@ def test_other_spellings_of_each_method(azure, upgrade, save):
     ("method", "wrong", "named"),
     [
         ("secret", NO_SECRET, "ARM_CLIENT_SECRET"),
+        ("secret", {"ARM_METADATA_HOSTNAME": "http://127.0.0.1"}, "ARM_METADATA_HOSTNAME.*host name"),
         ("secret", {"ARM_TENANT_ID": None}, "needs ARM_TENANT_ID"),
         ("secret", {"ARM_CLIENT_ID": " "}, "needs ARM_CLIENT_ID"),
         ("secret", {"ARM_CLIENT_SECRET": "mistyped-secret"}, "AADSTS7000215.*secret's value, not its id"),
