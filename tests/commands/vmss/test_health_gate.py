@@ -186,3 +186,13 @@ def test_siblings_of_a_vanished_instance_are_not_wiped_again(azure, changed_set,
 
     assert (first.code, first.statuses["web_1"], first.statuses["web_2"]) == (1, "failed", "unknown")
     assert (roll("--batch-size", "3").code, web.reimages) == (0, [1] * 5)
+
+
+def test_instance_that_turns_stale_while_a_replacement_is_awaited_is_rolled(azure, changed_set, roll):
+    web = changed_set(1, data="bad")
+    azure.timeline.after(700, lambda: (web.scale_out(), web.remove(web.guests[0])))
+    assert roll("--allow-downtime").code == 1
+    azure.timeline.after(60, lambda: web.scale_out(age=3600).change(model=1, model_data="old", data="old"))
+    azure.timeline.after(120, web.bad_data.clear)
+
+    assert (roll().code, web.booted) == (0, ["bad"] * 2)

@@ -42,6 +42,10 @@ class Roll:
 
     def run(self) -> None:
         fleet, notes, result = self._fleet, self._fleet.notes, self._job.result
+        if not fleet.stale and any(
+            each.failed and each.cutoff >= fleet.cutoff for each in notes.begun.values()
+        ):
+            self._wait_for_new_data()  # repairs have replaced the instance that failed its gate
         self._announce()
         if fleet.stale:
             if self._change.force:
@@ -55,8 +59,6 @@ class Roll:
                 kind = Failed if settled_write or isinstance(error, Failed) else Refused
                 old = [each.name for each in result.targets if each.detail.endswith(HOLDS_OLD_DATA)]
                 raise kind(f"{error}\nStill on the old data: {listing(old) or 'none'}.") from None
-        elif any(begun.failed and begun.cutoff >= fleet.cutoff for begun in notes.begun.values()):
-            self._wait_for_new_data()  # repairs have replaced the instance that failed its gate
         self._report_leftovers()
         if fleet.had_journal or fleet.reimaged:
             if notes.forced_at and notes.forced_at <= fleet.cutoff:
