@@ -1,15 +1,16 @@
 #!/bin/sh
 # tfhelp ssm-rerun: run this instance's user data, unless its record shows that this was done.
 #
-# Arguments: run|adopt|force, the revision's hash or "none", then INSTANCE_ID=USER_DATA_HASH for each target.
+# Arguments: run|adopt|force, go|hold, the revision's hash or "none", then INSTANCE_ID=USER_DATA_HASH for
+# each target. Under "hold" it stops where it would start to run the user data.
 # Prints "tfhelp VERDICT DETAIL", then the end of a failed script's output, within the 2,500 characters
 # that Run Command lists. Exits 0 or 1 only: the agent takes 194 for "reboot and run this again".
 # The agent also expands doubled braces, so this file has none.
 set -u
 umask 077
 
-mode=$1 revision=$2
-shift 2
+mode=$1 gate=$2 revision=$3
+shift 3
 cloud=/var/lib/cloud/instance
 state=/var/lib/tfhelp
 record=$state/ssm-rerun.record
@@ -243,6 +244,7 @@ if [ -z "$steps" ]; then
     succeed current "this boot already ran it"
 fi
 
+[ "$gate" = go ] || succeed due "due, once a canary has passed"
 logs=$(mktemp -d "/var/log/tfhelp/$(date -u +%Y%m%dT%H%M%SZ).XXXX") || fail error "could not write to /var/log/tfhelp"
 write_record started tfhelp
 # The survey's names hold no spaces or patterns: cloud-init has cleaned them.

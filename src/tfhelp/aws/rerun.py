@@ -1,7 +1,7 @@
 """The roll: one canary, then batches, until the first failure."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from math import ceil
 
@@ -54,44 +54,42 @@ def rerun(job: Job, order: Order) -> None:
         job.progress.warn(f"skipped {listing(skipped)}")
 
 
-def next_batch(waiting: Sequence[Target], sent: Sequence[tuple[Target, Status]], size: int) -> list[Target]:
-    # A canary that had nothing to apply proves nothing about other user data, so that gets a canary too.
-    if all(status is Status.SKIPPED for _, status in sent):
-        tried = {target.sha256 for target, _ in sent}
-        if canary := next((target for target in waiting if target.sha256 not in tried), None):
-            return [canary]
-    return list(waiting[:size])
-
-
 def _roll(job: Job, aws: Session, order: Order, targets: list[Target]) -> None:
     size, number = order.batch_size.of(len(targets)), 0
-    waiting = targets
-    sent: list[tuple[Target, Status]] = []
+    waiting, proven, canary_is_next = targets, order.mode is Mode.ADOPT, True
     while waiting:
-        batch, number = next_batch(waiting, sent, size), number + 1
-        ids = dict.fromkeys(target.id for target in batch)
-        waiting = [target for target in waiting if target.id not in ids]
-        job.progress.say(f"batch {number}/{number + ceil(len(waiting) / size)}: {listing(list(ids), 5)}")
+        count, number = 1 if canary_is_next else size, number + 1
+        batch, waiting = waiting[:count], waiting[count:]
+        # Only a run proves the user data. Until then a batch is only asked, and the first that is due runs alone.
+        hold = not proven and len(batch) > 1
+        names = listing([target.id for target in batch], 5) + (" (looking for a canary)" if hold else "")
+        job.progress.say(f"batch {number}/{number + ceil(len(waiting) / size)}: {names}")
         if number > 1:  # a group may have scaled in since, and one missing instance fails a whole command
             batch = when_ready(job, aws, order.selection, batch)
 
-        commands = {}
-        for some in chunks(batch, run_command.MOST_INSTANCES):
-            names, script = [target.id for target in some], wrapper.script(order.mode, order.revision, some)
-            # The lock and the record make a second copy harmless, unless they are overruled.
-            commands[run_command.send(job, aws, names, script, order.mode is not Mode.FORCE)] = names
-        verdicts = {}
-        for invocation in run_command.follow(job, aws, commands):
-            name = invocation.instance_id
-            verdict = verdicts[name] = wrapper.judge(invocation, order.selection.named)
-            job.result.record(name, verdict.status, verdict.detail)
-            job.progress.say(f"{name}: {verdict.detail}")
-            job.progress.count(len(targets) - len(waiting) - len(batch) + len(verdicts), len(targets))
-
+        verdicts = dict(_run(job, aws, order, batch, hold))
+        due = [target for target in batch if hold and verdicts[target.id].status is Status.PENDING]
+        waiting, canary_is_next = due + waiting, bool(due)
+        proven = proven or any(verdict.status is Status.CHANGED for verdict in verdicts.values())
+        job.progress.count(len(targets) - len(waiting), len(targets))
         for status, error in ((Status.FAILED, Failed), (Status.UNKNOWN, Unknown)):
             if bad := [target.id for target in batch if verdicts[target.id].status is status]:
                 raise error(_explain(bad, verdicts[bad[0]], _rerun_command(aws, order, bad[0]), len(waiting)))
-        sent += [(target, verdicts[target.id].status) for target in batch]
+
+
+def _run(
+    job: Job, aws: Session, order: Order, batch: Sequence[Target], hold: bool
+) -> Iterator[tuple[str, Verdict]]:
+    commands = {}
+    for some in chunks(batch, run_command.MOST_INSTANCES):
+        names, script = [target.id for target in some], wrapper.script(order.mode, hold, order.revision, some)
+        # The lock and the record make a second copy harmless, unless they are overruled.
+        commands[run_command.send(job, aws, names, script, order.mode is not Mode.FORCE)] = names
+    for invocation in run_command.follow(job, aws, commands):
+        name, verdict = invocation.instance_id, wrapper.judge(invocation, order.selection.named)
+        job.result.record(name, verdict.status, verdict.detail)
+        job.progress.say(f"{name}: {verdict.detail}")
+        yield name, verdict
 
 
 def _explain(names: Sequence[str], first: Verdict, rerun_command: str, unreached: int) -> str:

@@ -32,6 +32,7 @@ _SUCCESSES = {
     "current": Status.CURRENT,
     "adopted": Status.CURRENT,
     "differs": Status.PENDING,
+    "due": Status.PENDING,
     "nothing": Status.SKIPPED,
 }
 _ADVICE = {
@@ -54,9 +55,14 @@ _UNKNOWN_ADVICE = (
 )
 
 
-def script(mode: Mode, revision: str | None, targets: Sequence[Target]) -> str:
+def script(mode: Mode, hold: bool, revision: str | None, targets: Sequence[Target]) -> str:
     revision_hash = sha256(revision.encode(errors="surrogateescape")) if revision else "none"
-    arguments = [mode, revision_hash, *(f"{target.id}={target.sha256}" for target in targets)]
+    arguments = [
+        mode,
+        "hold" if hold else "go",
+        revision_hash,
+        *(f"{each.id}={each.sha256}" for each in targets),
+    ]
     wrapper = files("tfhelp.aws").joinpath("on_instance.sh").read_text(encoding="utf-8")
     return f"set -- {shlex.join(arguments)}\n{wrapper}"
 

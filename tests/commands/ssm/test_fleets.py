@@ -45,7 +45,7 @@ def test_real_fleet_stops_at_a_failure_and_a_rerun_goes_on(aws, edited, launch, 
 
     second.guest.sh("touch /fixed")
     resumed = rerun("--tag", "Name=web", "--batch-size", "2")
-    assert (resumed.code, sizes(aws)) == (0, [1, 1, 1, 2])
+    assert (resumed.code, sizes(aws)) == (0, [1, 1, 1, 2, 1, 1])
     assert [ran(each) for each in (edited, second, third)] == [["A", "B"], ["A", "C", "C"], ["A", "D"]]
 
 
@@ -68,6 +68,44 @@ def test_failed_canary_spares_the_rest(aws, fleet, rerun):
 
     assert (outcome.code, sizes(aws)) == (1, [1])
     assert "4 instances not reached" in outcome.json["error"]
+
+
+@pytest.mark.parametrize(
+    ("first", "args", "status"),
+    [(script("A"), [], "current"), ("#cloud-config\npackages: [nginx]\n", ["--force"], "skipped")],
+    ids=["current", "skipped"],
+)
+def test_instance_that_ran_nothing_is_no_canary(aws, launch, rerun, first, args, status):
+    launch(first)
+    second, third = launch(script("A")), launch(script("A"))
+    for each in (second, third):
+        each.edit(script("bad", "false"))
+
+    outcome = rerun("--tag", "Name=web", "--batch-size", "100%", *args)
+
+    assert (outcome.code, list(outcome.statuses.values())) == (1, [status, "failed", "pending"])
+    assert (ran(second), ran(third)) == (["A", "bad"], ["A"])
+    assert "1 instance not reached" in outcome.json["error"]
+
+
+def test_rerun_of_a_failed_batch_starts_with_a_canary_again(fleet, rerun):
+    instances = fleet(6)
+    for each in instances[1:]:
+        each.guest.fails = True
+
+    for runs in ([1, 1, 1, 1, 0, 0], [1, 2, 1, 1, 0, 0]):
+        assert rerun("--tag", "Name=web", "--batch-size", "3").code == 1
+        assert [each.guest.runs for each in instances] == runs
+
+
+def test_fleet_that_is_current_is_not_taken_one_at_a_time(aws, fleet, rerun):
+    instances = fleet(9)
+
+    for _ in range(2):
+        assert rerun("--tag", "Name=web", "--batch-size", "4").code == 0
+
+    assert sizes(aws) == [1, 4, 4] * 2
+    assert [each.guest.runs for each in instances] == [1] * 9
 
 
 def test_every_instance_of_a_failed_batch_is_judged(fleet, rerun):

@@ -26,7 +26,7 @@ def test_only_the_wrapper_and_hashes_travel(aws, new, rerun_web):
 
     (command,) = aws.ssm.commands
     arguments, _, wrapper = command.script.partition("\n")
-    assert arguments == f"set -- run {sha256(revision.encode())} {new.id}={sha256(new.user_data)}"
+    assert arguments == f"set -- run go {sha256(revision.encode())} {new.id}={sha256(new.user_data)}"
     assert wrapper == files("tfhelp.aws").joinpath("on_instance.sh").read_text()
     assert "hunter2" not in outcome.text + str(command.request) + str(command.invocations[0].execution.ending)
     assert ran(new) == ["A", "B"]

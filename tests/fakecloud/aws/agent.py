@@ -36,7 +36,7 @@ class StandInGuest:
         pass
 
     def answer(self, script, instance_id):
-        _, _, mode, revision, *targets = shlex.split(script.partition("\n")[0])
+        _, _, mode, gate, revision, *targets = shlex.split(script.partition("\n")[0])
         wanted = (self._booted, self._record[1] if revision == "none" else revision)
         if self.ending:
             return self.ending
@@ -45,6 +45,8 @@ class StandInGuest:
         if mode != "force" and self._record == wanted:
             return Ending(0, "tfhelp current this user data has already run\n")
         assert mode != "adopt", "adopting needs a real guest"
+        if gate == "hold":
+            return Ending(0, "tfhelp due due, once a canary has passed\n")
         self.runs += 1
         if self.fails:
             self._record = (None, wanted[1])
