@@ -95,16 +95,24 @@ def yaml_fault(body):
 
 # cloud-init passes over a part that it cannot use, so each one must be accounted for.
 scripts, left = set(), set(map(str, config)) - set(["write_files", "runcmd", "cloud_final_modules"])
+if config.get("runcmd"):
+    scripts.add("runcmd")
+if not parts:
+    say("problem", "cloud-init found no part in it; check its MIME boundary, #include list or archive YAML")
 for part in parts:
     kind, body = part.get_content_type(), part.get_payload(decode=True) or b""
     name, fault = util.clean_filename(part.get_filename() or ""), None
-    was_merged = "# %s" % part.get_filename() in merged.splitlines()
+    was_merged = ("# %s" % part.get_filename()).split() in [line.split() for line in merged.splitlines()]
     if not body.strip():
         continue
     if kind == "text/cloud-config":
         fault = yaml_fault(body) or (not was_merged and yaml.safe_load(body) and "could not be merged")
     elif kind in ("text/x-shellscript", "text/jinja2") and is_script("scripts/" + name):
+        if name in scripts:
+            left.add(name + " (overwritten by its namesake)")
         scripts.add(name)
+    elif kind == "text/x-shellscript" and not name.strip("."):
+        name, fault = "a script", "has a file name without an ASCII letter or digit"
     elif kind in ("text/jinja2", "text/cloud-config-jsonp"):
         fault = not was_merged and "is a jinja template or a patch that gave neither a script nor valid YAML"
     elif kind in ("text/x-shellscript", "text/plain", "text/x-not-multipart"):
@@ -114,7 +122,7 @@ for part in parts:
     if fault and body.startswith(BOMS):
         fault = BOM_FAULT
     elif fault and body.decode("utf-8", "ignore").encode("utf-8") != body:
-        fault = "is not UTF-8 text; save it as UTF-8"
+        fault = "is not UTF-8 as cloud-init reads it; save it as UTF-8 and, inside MIME, use ASCII or a base64 part"
     if fault:
         say("problem", "%s %s" % (name, fault))
 for name in [] if first_boot else sorted(left):

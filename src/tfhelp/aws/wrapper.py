@@ -38,7 +38,7 @@ _SUCCESSES = {
 _ADVICE = {
     "failed": "What ran so far stays applied. Fix the cause, then run this again: it starts over.",
     "invalid": "Nothing ran. Fix the user data, then run this again.",
-    "boot-failed": "Nothing was adopted. To run the user data again:\n  {rerun}",
+    "boot-failed": "Nothing was adopted. To run the user data again (add this call's --revision, if any):\n  {rerun}",
     "stale": (
         "cloud-init fetches user data only at boot. Its copy stays old if manual_cache_clean is set, if it "
         "could not reach the metadata service, or if the user data changed again during this run. "

@@ -4,7 +4,7 @@ import gzip
 
 import pytest
 
-from fakecloud.aws.user_data import multipart, ran, script
+from fakecloud.aws.user_data import multipart, ran, script, unencoded_multipart
 from fakecloud.guest.machine import WEB
 
 CLOUD_CONFIG = """#cloud-config
@@ -25,6 +25,12 @@ RUNNABLE = {
     "gzip": (gzip.compress(script("B").encode()), ["B"]),
     "jinja": (JINJA + script("{{ v1.cloud_name | length > 0 }}"), ["True"]),
     "include": (f"#include\n{WEB}/more\n", ["included"]),
+    "no final newline": ("#cloud-config\r\nruncmd:\r\n - echo Bé✓ >>/ran", ["Bé✓"]),
+    "cloudinit_config": (unencoded_multipart("x-shellscript", script("B")), ["B"]),
+    "folded file name": (
+        multipart(("cloud-config", "runcmd: ['echo B >>/ran']", "a long name " * 9 + ".yaml")),
+        ["B"],
+    ),
     "mime": (
         multipart(
             ("x-shellscript", script("last"), "z (1).sh"),
@@ -41,6 +47,13 @@ UNRUNNABLE = {
     "utf-16": (script("hunter2").encode("utf-16"), "byte-order mark"),
     "bom before mime": (b"\xef\xbb\xbf" + multipart(("x-shellscript", script("hunter2"))), "byte-order mark"),
     "latin-1": (script("hunter2 café").encode("latin-1"), "not UTF-8"),
+    "garbled by cloud-init": (unencoded_multipart("x-shellscript", script("hunter2 café")), "base64"),
+    "wrong boundary": (
+        unencoded_multipart("x-shellscript", script("hunter2")).replace('"MIMEBOUNDARY"', '"other"'),
+        "MIME boundary",
+    ),
+    "broken archive": ("#cloud-config-archive\n- content: [hunter2\n", "found no part"),
+    "unusable file name": (multipart(("x-shellscript", script("hunter2"), "安装")), "file name"),
     "no shebang": ("echo hunter2 >>/ran\n", "no shebang"),
     "indented shebang": ("  " + script("hunter2"), "no shebang"),
     "broken yaml": (BROKEN_YAML, "broken YAML near line 4"),
@@ -105,6 +118,19 @@ def test_removed_parts_and_the_old_runcmd_do_not_run(launch, rerun_web):
     assert outcome.code == 0
     assert ran(web) == ["A", "removed", "runcmd", "B"]
     assert "not applied by tfhelp: c.sh (text/x-shellscript-per-instance)" in outcome.details[web.id]
+
+
+def test_script_that_another_overwrites_is_named(new, rerun_web):
+    names = {"lost": "安装.sh", "B": "启动.sh", "lost-too": "runcmd"}  # cloud-init drops what is not ASCII
+    scripts = [("x-shellscript", script(word), name) for word, name in names.items()]
+    new.edit(multipart(*scripts, ("cloud-config", "runcmd: ['echo C >>/ran']")))
+
+    outcome = rerun_web()
+
+    assert (outcome.code, ran(new)) == (0, ["A", "B", "C"])
+    assert outcome.details[new.id].endswith(
+        "not applied by tfhelp: .sh (overwritten by its namesake), runcmd (overwritten by its namesake)"
+    )
 
 
 @pytest.mark.parametrize("kind", UNRUNNABLE)

@@ -19,5 +19,14 @@ def multipart(*parts):
     return message.as_bytes()
 
 
+def unencoded_multipart(subtype, content):
+    """One part, as Terraform's cloudinit_config writes it."""
+    headers = f"Content-Transfer-Encoding: 7bit\r\nContent-Type: text/{subtype}\r\nMime-Version: 1.0\r\n"
+    return (
+        'Content-Type: multipart/mixed; boundary="MIMEBOUNDARY"\nMIME-Version: 1.0\r\n\r\n'
+        f"--MIMEBOUNDARY\r\n{headers}\r\n{content}\r\n--MIMEBOUNDARY--\r\n"
+    )
+
+
 def ran(instance):
     return instance.guest.read("/ran").split()
