@@ -141,6 +141,39 @@ def test_triggers_and_dry_run_on_a_mixed_fleet(aws, root_for):
     assert ran(old) == ["other"]
 
 
+def test_wrong_user_data_at_the_first_apply_is_corrected_without_a_run(aws, root_for):
+    root, web = root_for("terraform"), aws.launch(script("A"))
+    web.edit(script("A"))
+
+    refused = root.apply(ids=[web.id], user_data=script("typo"))
+    assert refused.code == 1
+    assert "rename it" in refused.text
+
+    text = (root.folder / "main.tf").read_text()
+    root.write(text.replace('module "rerun"', 'module "renamed"').replace("module.rerun", "module.renamed"))
+    corrected = root.apply(user_data=script("A"))
+    assert (corrected.code, ran(web)) == (0, ["A"])
+    assert "adopted, never run by tfhelp" in corrected.text
+
+
+@pytest.mark.parametrize("program", ["terraform-1.5", "tofu"])
+def test_inputs_may_be_sensitive_and_unknown_at_plan_time(aws, root_for, program):
+    root, web = root_for(program), aws.launch(secret("A"))
+    web.edit(secret("A"))
+    text = (root.folder / "main.tf").read_text()
+    for name in ("ids", "user_data", "triggers"):
+        text = text.replace(
+            f"= var.{name}", f"= sensitive(null_resource.late.id == null ? null : var.{name})"
+        )
+    root.write(text + 'resource "null_resource" "late" { triggers = { at = timestamp() } }')
+
+    for key, expected in (("1", ["A"]), ("1", ["A"]), ("2", ["A", "A"])):
+        outcome = root.apply(ids=[web.id], user_data=secret("A"), triggers={"key": key})
+        assert (outcome.code, ran(web)) == (0, expected)
+        assert "Using account" in outcome.text
+        assert "hunter2" not in outcome.text + root.state
+
+
 def test_run_on_create_with_base64_and_the_default_launcher(aws, root_for):
     root, web = root_for("terraform-1.5", command="null"), aws.launch(script("A"), tags={"Name": "web"})
     web.edit(gzip.compress(script("B").encode()))

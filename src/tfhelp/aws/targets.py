@@ -58,7 +58,8 @@ def prepare(job: Job, aws: Session, selection: Selection, expected: str | None) 
             f"{user_data[others[0]].sha256}, not {expected}. Nothing was sent.\n"
             "In Terraform, the module probably ran before the instance was updated. Add this to the module:\n"
             "  depends_on = [aws_instance.NAME]\n"
-            "and give the module and the instance the same user_data."
+            "and give the module and the instance the same user_data. If the module has yet to adopt, "
+            "rename it as you correct that: it would take the correction for an edit, and run it."
         )
 
     targets = [Target(name, data.sha256) for name, data in user_data.items()]
