@@ -3,7 +3,7 @@
 import json
 from contextlib import closing
 
-from benchmarks.measuring import heading, measure, row
+from benchmarks.measuring import heading, measure, medians, row
 from benchmarks.plans import SHAPES
 from fakecloud.aws.cloud import FakeAws
 from fakecloud.azure.cloud import Azure
@@ -40,13 +40,17 @@ def compare_sizes(tfhelp, folder, env):
         row(f"`{name}`: CPU time", large.cpu_seconds, small.cpu_seconds, "s", most=LINEAR)
         row(f"`{name}`: peak memory", large.megabytes, small.megabytes, "MB", most=LINEAR)
 
-    def explain(shape, size):
-        (folder / "plan.json").write_text(json.dumps(shape(size)))
-        return measure([tfhelp, "why-replace", folder / "plan.json"], env)
+    def commands(shape):
+        for size in (50_000, 5_000):
+            (folder / f"{size}.json").write_text(json.dumps(SHAPES[shape](size)))
+            yield [tfhelp, "why-replace", folder / f"{size}.json"]
 
-    heading(f"Changes, the worst ratio of {len(SHAPES)} shapes of plan", "50,000", "5,000")
-    costs = {name: (explain(shape, 50_000), explain(shape, 5_000)) for name, shape in SHAPES.items()}
-    for field, what, unit in (("cpu_seconds", "CPU time", "s"), ("megabytes", "peak memory", "MB")):
-        pairs = {name: [getattr(cost, field) for cost in pair] for name, pair in costs.items()}
-        worst = max(pairs, key=lambda name: pairs[name][0] / pairs[name][1])
-        row(f"`why-replace`: {what} ({worst})", *pairs[worst], unit, most=LINEAR)
+    heading(f"Changes, the worst of {len(SHAPES)} shapes of plan", "50,000", "5,000")
+    costs = {shape: [measure(command, env) for command in commands(shape)] for shape in SHAPES}
+    # The worst of many single timings is mostly the unluckiest, so that shape is timed again.
+    slowest = max(costs, key=lambda shape: costs[shape][0].cpu_seconds / costs[shape][1].cpu_seconds)
+    large, small = medians(list(commands(slowest)), env, rounds=3)
+    row(f"`why-replace`: CPU time ({slowest})", large.cpu_seconds, small.cpu_seconds, "s", most=LINEAR)
+    largest = max(costs, key=lambda shape: costs[shape][0].megabytes / costs[shape][1].megabytes)
+    large, small = costs[largest]
+    row(f"`why-replace`: peak memory ({largest})", large.megabytes, small.megabytes, "MB", most=LINEAR)
