@@ -15,6 +15,8 @@ from tfhelp.job import Job
 from tfhelp.retries import NotRun, PassingFault, Throttled, retry
 
 PREEMPTED = ("OperationPreempted", "AKSOperationPreempted")
+_DENIED = "Check which identity signed in, and that it has the rights listed in the command's manual."
+_CURES = {401: _DENIED, 403: _DENIED, 404: "Check the name, the resource group and the subscription."}
 
 
 class ArmError(Refused):
@@ -24,8 +26,7 @@ class ArmError(Refused):
         self.status, self.reply = response.status_code, describe_reply(response)
         self.code, self.message = error_of(body_of(response))
         self.is_denial, self.retry_after = self.status in (401, 403), retry_after(response)
-        cure = "\nCheck which identity signed in, and that it has the rights listed in the command's manual."
-        super().__init__(f"Azure answered {about} with {self.reply}{cure * self.is_denial}")
+        super().__init__(f"Azure answered {about} with {self.reply}\n{_CURES.get(self.status, '')}".strip())
 
     @property
     def is_passing_conflict(self) -> bool:

@@ -63,6 +63,7 @@ def test_missing_cluster_is_refused(azure, upgrade):
 
     assert outcome.code == 2
     assert "ResourceNotFound" in outcome.stderr
+    assert "Check the name, the resource group and the subscription" in outcome.stderr
 
 
 def test_named_machines_pool_is_refused(azure, cluster, upgrade):
