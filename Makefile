@@ -9,7 +9,7 @@ export PYTHONPATH := $(CURDIR)/tests
 export CHECKPOINT_DISABLE := 1
 unexport TF_CLI_CONFIG_FILE
 
-.PHONY: demo test test-providers test-faults bench lint tables setup clean
+.PHONY: demo test test-providers test-faults bench lint lint-survey tables setup clean
 
 demo: .venv/.done
 	@$(BIN)/python -m demo
@@ -26,13 +26,20 @@ test-faults: setup
 bench: setup .tools/az/.done
 	@$(BIN)/python -m benchmarks
 
-lint: setup
+lint: setup lint-survey
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	git ls-files -z 'src/*.sh' .ci/run | xargs -0 shellcheck
 	git ls-files -z '*.tf' '*.tftest.hcl' | xargs -0 terraform fmt -check -diff
 	git ls-files '*.tf' | xargs -n1 dirname | sort -u | xargs -P2 -I{} tflint --chdir={}
+
+# The Python inside on_instance.sh must run on 2.7 too, so it has type comments and no f-strings.
+lint-survey: .venv/.done
+	sed -n "/<<'PYTHON'$$/,/^PYTHON$$/{//!p;}" src/tfhelp/aws/on_instance.sh >.tools/survey.py
+	test -s .tools/survey.py
+	$(BIN)/ruff check --ignore ANN,UP .tools/survey.py
+	$(BIN)/mypy --ignore-missing-imports --disable-error-code import-untyped .tools/survey.py
 
 tables: .venv/.done
 	$(BIN)/python -m harness.module_inputs

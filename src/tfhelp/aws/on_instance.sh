@@ -41,7 +41,11 @@ write_record() {
 take_survey() {
     # shellcheck disable=SC2046  # the interpreter may come with a flag
     $(sed -n '1s/^#! *//p' "$(command -v cloud-init)") - "$cloud" <<'PYTHON'
-import json, os, re, sys
+import json
+import os
+import re
+import sys
+
 import yaml
 from cloudinit import stages, util
 
@@ -49,17 +53,18 @@ os.chdir(sys.argv[1])
 BOMS = (b"\xef\xbb\xbf", b"\xff\xfe", b"\xfe\xff")
 BOM_FAULT = "starts with a byte-order mark; save it as UTF-8 without one"
 
-def say(kind, text):
+def say(kind, text):  # type: (str, str) -> None
     print(kind + " " + re.sub(r"[^ -~]", "?", text))
 
-def read(path):
+def read(path):  # type: (str) -> bytes
     with open(path, "rb") as file:
         return file.read()
 
-def fresh(path):  # every boot writes user-data.txt before the rest, and removes nothing
+def fresh(path):  # type: (str) -> bool
+    # Every boot writes user-data.txt before the rest, and removes nothing.
     return os.path.isfile(path) and os.path.getmtime(path) >= os.path.getmtime("user-data.txt")
 
-def is_script(path):
+def is_script(path):  # type: (str) -> bool
     return fresh(path) and read(path).startswith(b"#!")
 
 if util.decomp_gzip(read("user-data.txt"), decode=False).startswith(BOMS):
@@ -74,7 +79,7 @@ config = yaml.safe_load(merged) or {}
 first_boot = fresh("sem/consume_data")
 errors = json.loads(read("/run/cloud-init/result.json").decode("utf-8"))["v1"]["errors"]
 
-def at_boot(module):
+def at_boot(module):  # type: (str) -> str
     spelling = "(cc_)?" + module.replace("_", "[-_]")
     if any(re.match(r"\(u?'%s'" % spelling, error) for error in errors):
         return "failed"
@@ -86,15 +91,15 @@ def at_boot(module):
                 return "done"
     return "done" if fresh("sem/config_" + module) else "todo"
 
-def yaml_fault(body):
+def yaml_fault(body):  # type: (bytes) -> str | None
     try:
-        return not isinstance(yaml.safe_load(body), (dict, type(None))) and "is not a YAML mapping"
+        return None if isinstance(yaml.safe_load(body), (dict, type(None))) else "is not a YAML mapping"
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         return "is broken YAML" + (" near line %d" % (mark.line + 1) if mark else "")
 
 # cloud-init passes over a part that it cannot use, so each one must be accounted for.
-scripts, left = set(), set(map(str, config)) - set(["write_files", "runcmd", "cloud_final_modules"])
+scripts, left = set(), set(map(str, config)) - {"write_files", "runcmd", "cloud_final_modules"}
 if config.get("runcmd"):
     scripts.add("runcmd")
 if not parts:
@@ -106,7 +111,9 @@ for part in parts:
     if not body.strip():
         continue
     if kind == "text/cloud-config":
-        fault = yaml_fault(body) or (not was_merged and yaml.safe_load(body) and "could not be merged")
+        fault = yaml_fault(body)
+        if not fault and not was_merged and yaml.safe_load(body):
+            fault = "could not be merged"
     elif kind in ("text/x-shellscript", "text/jinja2") and is_script("scripts/" + name):
         if name in scripts:
             left.add(name + " (overwritten by its namesake)")
@@ -114,7 +121,7 @@ for part in parts:
     elif kind == "text/x-shellscript" and not name.strip("."):
         name, fault = "a script", "has a file name without an ASCII letter or digit"
     elif kind in ("text/jinja2", "text/cloud-config-jsonp"):
-        fault = not was_merged and "is a jinja template or a patch that gave neither a script nor valid YAML"
+        fault = None if was_merged else "is a jinja template or a patch that gave neither a script nor valid YAML"
     elif kind in ("text/x-shellscript", "text/plain", "text/x-not-multipart"):
         fault = "has no shebang (#!) or #cloud-config at the very start of its first line"
     else:
@@ -130,7 +137,7 @@ for name in [] if first_boot else sorted(left):
 
 files = config.get("write_files") or []
 if isinstance(files, list) and all(isinstance(file, dict) and file.get("path") for file in files):
-    for deferred in sorted(set(util.get_cfg_option_bool(file, "defer") for file in files)):
+    for deferred in sorted({util.get_cfg_option_bool(file, "defer") for file in files}):
         module = "write_files_deferred" if deferred else "write_files"
         say(at_boot(module), module)
 else:
