@@ -44,6 +44,9 @@ module "launcher" {
 }
 
 resource "null_resource" "rerun" {
+  # A resource that ends during the run saves this one as done, and a killed Terraform would leave it so.
+  depends_on = [module.change]
+
   triggers = merge(local.target, {
     user_data_sha256 = local.user_data_sha256
     revision         = local.revision

@@ -4,8 +4,9 @@ import json
 import os
 import shutil
 import subprocess
+from pathlib import Path
 
-from harness.commands import Outcome
+from harness.commands import Outcome, finish, wait_until
 from harness.paths import ROOT, TFHELP, TOOLS
 
 PROGRAMS = {
@@ -72,6 +73,27 @@ class Root:
         stdout, stderr = process.communicate(timeout=600)
         return Outcome(process.returncode, stdout, stderr)
 
+    def stop(self, terraform, number, command):
+        """Signal Terraform alone, wait for the command's processes to end by themselves, and count them."""
+
+        def running(pids):
+            return [pid for pid in pids if command.encode() in command_line(pid)]
+
+        started = running(descendants(terraform.pid))
+        terraform.send_signal(number)
+        assert finish(terraform).code != 0
+        wait_until(lambda: not running(started))
+        (self.folder / ".terraform.tfstate.lock.info").unlink(missing_ok=True)
+        return len(started)
+
+    def unordered_with(self, name):
+        """The resources that the one called `name` does not wait for. Each could save it as done too early."""
+        resources = json.loads(self.state)["resources"]
+        (own,) = (each for each in resources if each["name"] == name)
+        others = (each for each in resources if each is not own and "module" in each)
+        addresses = {"{module}.{type}.{name}".format(**each) for each in others}
+        return addresses - set(own["instances"][0].get("dependencies", ()))
+
     def set(self, **variables):
         """Variables keep their values for later calls."""
         path = self.folder / "test.auto.tfvars.json"
@@ -90,3 +112,17 @@ class Root:
     @property
     def state(self):
         return (self.folder / "terraform.tfstate").read_text()
+
+
+def command_line(pid):
+    try:
+        return Path(f"/proc/{pid}/cmdline").read_bytes()
+    except OSError:
+        return b""
+
+
+def descendants(pid):
+    children = [
+        int(n) for path in Path(f"/proc/{pid}/task").glob("*/children") for n in path.read_text().split()
+    ]
+    return children + [grandchild for child in children for grandchild in descendants(child)]

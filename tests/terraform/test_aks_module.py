@@ -1,11 +1,10 @@
 import signal
-from pathlib import Path
 
 import pytest
 
 from fakecloud.azure.clusters import BLOCKED_DRAIN, NEW_IMAGE
 from fakecloud.azure.entra import SECRET
-from harness.commands import finish, wait_until
+from harness.commands import wait_until
 from harness.terraform import INSTALLED_TFHELP, Root, git_source
 
 pytestmark = pytest.mark.real_time
@@ -124,31 +123,12 @@ def test_tfhelp_stops_when_terraform_is_interrupted_or_killed(azure, cluster, co
     cluster.pools["default"].seconds = 3600
     terraform = root.start("apply", "-auto-approve")
     wait_until(lambda: cluster.pools["default"].upgrades)
-    started = descendants(terraform.pid)
-    assert sum(b"aks-upgrade" in command_line(pid) for pid in started) == 2  # uv, and tfhelp under it
 
-    terraform.send_signal(number)
-    assert finish(terraform).code != 0
-    wait_until(lambda: not any(b"aks-upgrade" in command_line(pid) for pid in started))
+    assert root.stop(terraform, number, "aks-upgrade") == 2  # uv, and tfhelp under it
 
     assert len(azure.writes) == 1
     azure.timeline.skip(3600)
-    (root.folder / ".terraform.tfstate.lock.info").unlink(missing_ok=True)
     assert root.apply().code == 0
     assert [(pool.node_version, len(pool.upgrades)) for pool in cluster.pools.values()] == [
         ("1.33.10", 1)
     ] * 2
-
-
-def command_line(pid):
-    try:
-        return Path(f"/proc/{pid}/cmdline").read_bytes()
-    except OSError:
-        return b""
-
-
-def descendants(pid):
-    children = [
-        int(n) for path in Path(f"/proc/{pid}/task").glob("*/children") for n in path.read_text().split()
-    ]
-    return children + [grandchild for child in children for grandchild in descendants(child)]

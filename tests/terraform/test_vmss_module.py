@@ -1,6 +1,9 @@
+import signal
+
 import pytest
 
 from fakecloud import faults
+from harness.commands import wait_until
 from harness.terraform import INSTALLED_TFHELP, Root, git_source
 
 pytestmark = pytest.mark.real_time
@@ -110,3 +113,47 @@ def test_turning_dry_run_off_runs_what_it_held_back_and_triggers_roll_again(web,
     assert (root.apply(dry_run=False).code, web.booted) == (0, ["new"] * 2)
     assert (root.apply(triggers={"again": "1"}).code, web.reimages) == (0, [2, 2])
     assert configure(more='batch_size = 2\nrun_on_create = true\npause = "1m"').plan_is_empty()
+
+
+def start_a_roll_that_pauses(root, web):
+    assert root.apply().code == 0
+    web.update("new")
+    root.set(data="new")
+    root.env["TFHELP_PAUSE"] = "1h"
+    terraform = root.start("apply", "-auto-approve")
+    del root.env["TFHELP_PAUSE"]
+    wait_until(lambda: "Pausing" in terraform.stdout.readline())
+    return terraform
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+def test_next_apply_finishes_the_roll_of_a_terraform_that_was_stopped(web, configure, number):
+    root = configure()
+
+    assert root.stop(start_a_roll_that_pauses(root, web), number, "vmss-reimage") == 1
+
+    assert web.reimages == [1, 0]
+    assert (root.apply().code, web.booted, web.reimages) == (0, ["new"] * 2, [1, 1])
+    assert root.unordered_with("reimage") == set()
+
+
+def test_replace_finishes_a_roll_that_a_killed_terraform_saved_as_done(web, configure):
+    root = configure()
+    (root.folder / "neighbour.tf").write_text("""
+        resource "null_resource" "neighbour" {
+          count = nonsensitive(var.data) == "new" ? 1 : 0
+          provisioner "local-exec" { command = "timeout 90 sh -c 'until [ -e go ]; do sleep 0.1; done'" }
+        }
+        resource "null_resource" "after" {
+          count      = length(null_resource.neighbour)
+          depends_on = [null_resource.neighbour]
+        }""")
+    terraform = start_a_roll_that_pauses(root, web)
+    (root.folder / "go").touch()
+    wait_until(lambda: "null_resource.after[0]: Creation complete" in terraform.stdout.readline())
+
+    root.stop(terraform, signal.SIGKILL, "vmss-reimage")
+
+    assert (root.apply().code, web.reimages) == (0, [1, 0])  # the limit that docs/conventions.md describes
+    assert root.run("apply", "-auto-approve", "-replace=module.roll.null_resource.reimage").code == 0
+    assert (web.booted, web.reimages) == (["new"] * 2, [1, 1])
