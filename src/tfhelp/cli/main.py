@@ -1,5 +1,7 @@
 """The `tfhelp` program. Each command imports its SDK only when it runs, which keeps --help quick."""
 
+import atexit
+import gc
 import io
 import sys
 
@@ -20,6 +22,8 @@ def main() -> None:
     Exit codes: 0 done and checked, or nothing to do; 1 failed; 2 refused before
     anything changed; 3 not known or still running, so run it again.
     """
+    # Collecting the SDKs' objects at exit takes a sixth of a short run. Nothing of ours waits on a finalizer.
+    atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")
