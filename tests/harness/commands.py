@@ -54,9 +54,9 @@ def start(args, env=None, program=(TFHELP,), **settings):
     return subprocess.Popen([*program, *map(str, args)], env=env, text=True, **pipes | settings)
 
 
-def finish(process):
+def finish(process, timeout=180):
     try:
-        stdout, stderr = process.communicate(timeout=180)
+        stdout, stderr = process.communicate(timeout=timeout)
     finally:
         process.kill()
     return Outcome(process.returncode, stdout or "", stderr or "")

@@ -6,7 +6,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from harness.commands import Outcome, finish, wait_until
+from harness.commands import finish, wait_until
 from harness.paths import ROOT, TFHELP, TOOLS
 
 PROGRAMS = {
@@ -69,9 +69,7 @@ class Root:
         )
 
     def run(self, command, *args):
-        process = self.start(command, *args)
-        stdout, stderr = process.communicate(timeout=600)
-        return Outcome(process.returncode, stdout, stderr)
+        return finish(self.start(command, *args), timeout=600)
 
     def stop(self, terraform, number, command):
         """Signal Terraform alone, wait for the command's processes to end by themselves, and count them."""
