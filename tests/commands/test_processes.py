@@ -77,6 +77,15 @@ def test_unwritable_output_changes_neither_the_work_nor_the_exit_code(main, args
     assert b"Traceback" not in done.stderr
 
 
+@pytest.mark.parametrize("form", [[], ["--json"]])
+def test_result_lost_to_a_full_disk_is_warned_of(main, args, form):
+    with open("/dev/full", "w") as full:
+        outcome = run_process([*args, *form], stdout=full)
+
+    assert (outcome.code, main.node_version) == (0, "1.33.10")
+    assert "Warning: could not write the result: No space left on device" in outcome.stderr
+
+
 @pytest.mark.parametrize(("no_color", "coloured"), [(None, True), ("1", False)])
 def test_terminal_gets_a_bar_and_colour_unless_no_color(main, args, no_color, coloured):
     main.fails_with = {"code": "QuotaExceeded", "message": "No."}

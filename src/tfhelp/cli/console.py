@@ -13,18 +13,16 @@ from tfhelp.durations import format_duration
 from tfhelp.text import one_line, printable
 
 
-def write(stream: TextIO | None, text: str) -> bool:
-    """Tell whether anyone is reading. A closed stream must not cut a roll short or change the exit code."""
-    if stream is None:
-        return False
+def write(stream: TextIO | None, text: str) -> None:
+    if stream is None:  # closed before the program began
+        raise BrokenPipeError
     try:
         stream.write(text)
         stream.flush()
     except OSError:
         # Otherwise Python's own flush at exit fails again, and exits 120.
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
-        return False
-    return True
+        raise
 
 
 def coloured(stream: TextIO | None, text: str, colour: str) -> str:
@@ -92,5 +90,7 @@ class Console:
         with self._lock:
             erase = f"\r{' ' * len(self._bar)}\r" if self._bar else ""
             self._bar = bar
-            if not write(self._stream, erase + lines + bar):
+            try:
+                write(self._stream, erase + lines + bar)
+            except OSError:  # which must not cut a roll short or change the exit code
                 self.unread = True

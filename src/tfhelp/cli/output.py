@@ -1,4 +1,4 @@
-"""The result on stdout: a short table, or one JSON object."""
+"""The result on stdout: a short table, or one JSON object. Each function gives the reason if it was lost."""
 
 import json
 import sys
@@ -14,16 +14,25 @@ _MOST_ROWS = 20
 _COLOURS = {Status.SKIPPED: "yellow", Status.FAILED: "red", Status.UNKNOWN: "yellow"}
 
 
-def print_json(command: str, error: str | None, **fields: object) -> None:
+def print_text(text: str) -> str | None:
+    try:
+        write(sys.stdout, text)
+    except BrokenPipeError:
+        pass  # a reader such as `head` has all that it wanted
+    except OSError as error:
+        return f"could not write the result: {error.strerror}."
+    return None
+
+
+def print_json(command: str, error: str | None, **fields: object) -> str | None:
     head = {"format_version": FORMAT_VERSION, "command": command, "ok": error is None}
-    write(sys.stdout, json.dumps({**head, "error": error and printable(error), **fields}) + "\n")
+    return print_text(json.dumps({**head, "error": error and printable(error), **fields}) + "\n")
 
 
-def print_targets(command: str, error: str | None, targets: list[Target], as_json: bool) -> None:
+def print_targets(command: str, error: str | None, targets: list[Target], as_json: bool) -> str | None:
     targets = [Target(one_line(t.name), t.status, one_line(t.detail)) for t in targets]
     if as_json:
-        print_json(command, error, targets=[vars(target) for target in targets])
-        return
+        return print_json(command, error, targets=[vars(target) for target in targets])
     width = max((len(target.name) for target in targets), default=0)
     seen: Counter[Status] = Counter()
     lines = []
@@ -38,4 +47,4 @@ def print_targets(command: str, error: str | None, targets: list[Target], as_jso
     for kind, count in seen.items():
         if count > _MOST_ROWS and kind not in _COLOURS:
             lines.append(f"and {count - _MOST_ROWS} more {kind}; --json lists them all\n")
-    write(sys.stdout, "".join(lines))
+    return print_text("".join(lines))

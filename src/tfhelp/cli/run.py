@@ -121,7 +121,9 @@ def run_job(options: Mapping[str, Any], work: Callable[[Job], None]) -> NoReturn
     if unsettled:
         error = f"{error}\nStill running, or not known: {listing(unsettled)}."
 
-    print_targets(str(click.get_current_context().command.name), error, result.targets, options["as_json"])
+    command = str(click.get_current_context().command.name)
+    if lost := print_targets(command, error, result.targets, options["as_json"]):
+        console.warn(lost)  # the exit code is about the machines, and stays true
     if error:
         console.error(error)
     sys.exit(code)

@@ -9,9 +9,9 @@ from typing import Any, BinaryIO
 
 import click
 
-from tfhelp.cli.console import Console, write
+from tfhelp.cli.console import Console
 from tfhelp.cli.options import TEXT, one_of, option
-from tfhelp.cli.output import print_json
+from tfhelp.cli.output import print_json, print_text
 from tfhelp.cli.run import Command, attempt
 from tfhelp.errors import Failed, Refused
 from tfhelp.text import listing
@@ -48,8 +48,10 @@ def why_replace(plan: str, **options: Any) -> None:
             "give a plan file, or pipe one in: terraform show -json tfplan | tfhelp why-replace"
         )
     fields: dict[str, object] = {name: [] for name in WhyReplace.json_lists}
+    lost: str | None = None
 
     def work() -> None:
+        nonlocal lost
         from tfhelp.plan.rendering import as_markdown, as_text
         from tfhelp.plan.report import report
 
@@ -58,7 +60,7 @@ def why_replace(plan: str, **options: Any) -> None:
         if options["as_json"]:
             fields.update(found.as_json())
         else:
-            write(sys.stdout, (as_markdown if options["markdown"] else as_text)(found))
+            lost = print_text((as_markdown if options["markdown"] else as_text)(found))
         if found.matched:
             raise Failed(f"this plan replaces or deletes what --fail-on protects: {listing(found.matched)}.")
 
@@ -67,10 +69,10 @@ def why_replace(plan: str, **options: Any) -> None:
     code, error = attempt(work)
     gc.enable()
     if options["as_json"]:
-        print_json("why-replace", error, **fields)
-    if error:
-        Console(sys.stderr).error(error)
-    sys.exit(code)
+        lost = print_json("why-replace", error, **fields)
+    for message in filter(None, (lost, error)):
+        Console(sys.stderr).error(message)
+    sys.exit(Refused.exit_code if lost and not code else code)
 
 
 @contextmanager

@@ -1,3 +1,4 @@
+import os
 import re
 
 import pytest
@@ -65,6 +66,26 @@ def test_tree_prints_under_an_ascii_locale():
     run = run_process(["why-replace", PLAN], {"PYTHONIOENCODING": "ascii"}, encoding="utf-8")
 
     assert "└─" in run.stdout
+
+
+@pytest.mark.parametrize(
+    ("args", "code"), [([], 2), (["--json"], 2), (["--markdown"], 2), (["--fail-on", "*"], 1)]
+)
+def test_report_lost_to_a_full_disk_is_no_success(args, code):
+    with open("/dev/full", "w") as full:
+        run = run_process(["why-replace", PLAN, *args], stdout=full)
+
+    assert run.code == code
+    assert "Error: could not write the result: No space left on device" in run.stderr
+
+
+def test_reader_that_has_left_is_no_error():
+    reader, writer = os.pipe()
+    os.close(reader)
+    run = run_process(["why-replace", PLAN], stdout=writer)
+    os.close(writer)
+
+    assert (run.code, run.stderr) == (0, "")
 
 
 @pytest.mark.parametrize("name", PUZZLES)
